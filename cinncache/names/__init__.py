@@ -1,0 +1,1 @@
+"""Group, host function and kernel names; bucket predicates."""

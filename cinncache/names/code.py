@@ -1,0 +1,59 @@
+"""A kernel's code with the names taken out that differ between two compilations of the same thing."""
+
+import re
+
+from msgspec import Struct
+
+_WORD = re.compile(r"[A-Za-z_]\w*")
+_SYMBOL = re.compile(r"S[0-9]+")
+_KERNEL = re.compile(r"\bfn_\w*_kernel\s*\(([^)]*)\)")
+_DECLARATION = re.compile(
+    r"(?:^|[;{}]|\bfor ?\() *+(?!return\b|else\b)(?:[\w:]++(?:<[^<>;]*+>)?[ *&]++)+?(\w++) ?(?=[=\[;])"
+)
+_TOKEN = re.compile(r"\w+|\S")
+
+
+class NormalCode(Struct, frozen=True):
+    text: str
+    symbols: dict[str, str]  # as written: as renumbered, in parameter order
+
+    @property
+    def tokens(self) -> str:
+        """Equal for code that differs only in layout."""
+        return " ".join(_TOKEN.findall(self.text))
+
+
+def symbol_parameters(source: str) -> list[str]:
+    return [name for name in _parameters(source) if _SYMBOL.fullmatch(name)]
+
+
+def _parameters(source: str) -> list[str]:
+    signature = _KERNEL.search(source)
+    return [
+        words[-1] for part in (signature[1] if signature else "").split(",") if (words := _WORD.findall(part))
+    ]
+
+
+def normalise_code(source: str) -> NormalCode:
+    """Rename the kernel, its parameters and its declared locals in order of appearance.
+
+    Stripping digits would not do: `var_1` and `var_8` are different tensors, and a local has no
+    counter at its first use in a process.
+    """
+    symbols = {name: f"S{number}" for number, name in enumerate(symbol_parameters(source))}
+    tensors = (name for name in _parameters(source) if name not in symbols)
+    names = {name: f"arg{number}" for number, name in enumerate(tensors)} | symbols
+    signature, brace, body = _KERNEL.sub(r"kernel(\1)", source, count=1).partition("{")
+
+    def rename(text: str) -> str:
+        return _WORD.sub(lambda word: names.get(word[0], word[0]), text)
+
+    lines = [" ".join(rename(signature).split())]
+    declared = 0
+    for line in (brace + body).split("\n"):
+        for local in _DECLARATION.findall(line[:2000]):
+            names[local] = f"local{declared}"
+            declared += 1
+        if line.strip():
+            lines.append(rename(line.rstrip()))
+    return NormalCode("\n".join(lines), symbols)

@@ -1,0 +1,74 @@
+"""Counter names (`fn_a_`, `fn_a__0`) and host functions (`fn_a__<hash>`, `..._cloned_2`)."""
+
+import re
+from collections.abc import Iterable
+
+_LEAF = re.compile(r"_cloned_([0-9]{1,9})$")
+# A counter has at most ten digits, and a hash almost never so few.
+_HASH = re.compile(r"__([0-9]{11,20})$")
+_COUNTER = re.compile(r"__([0-9]{1,10})$")
+
+# Op name: (long word, short word). Any other op's word is its name without the dialect.
+_WORDS = {
+    "full": ("fill_constant", "full"),
+    "add": ("elementwise_add", "add"),
+    "multiply": ("elementwise_mul", "mul"),
+    "subtract": ("subtract", "sub"),
+    "divide": ("divide", "div"),
+    **dict.fromkeys(["sum", "reduce_sum"], ("reduce_sum", "sum")),
+    **dict.fromkeys(["prod", "reduce_prod"], ("reduce_prod", "prod")),
+    **dict.fromkeys(["max", "reduce_max"], ("reduce_max", "r_max")),
+    **dict.fromkeys(["min", "reduce_min"], ("reduce_min", "r_min")),
+    **dict.fromkeys(["expand", "broadcast"], ("broadcast_to", "bc")),
+    **dict.fromkeys(["squeeze", "unsqueeze"], ("reshape", "reshape")),
+    "generate_shape": ("generate_shape", "gs"),
+    "maximum": ("max", "max"),
+    "minimum": ("min", "min"),
+    "elementwise_pow": ("pow", "pow"),
+    "split_with_num": ("split", "split"),
+    "where": ("select", "select"),
+}
+
+
+def split_leaf(name: str) -> tuple[str, int | None]:
+    """`fn_a__cloned_2` is leaf 2 of `fn_a_`."""
+    leaf = _LEAF.search(name)
+    return (name[: leaf.start()], int(leaf[1])) if leaf else (name, None)
+
+
+def without_companion(name: str) -> str:
+    """The host function or leaf that an `_infer_shape` or `_CX86` symbol belongs to."""
+    return name.removesuffix("_CX86").removesuffix("_infer_shape").removesuffix("_CX86")
+
+
+def stem_of(name: str) -> str:
+    """What all groups with one op sequence share: the name less its counter or hash."""
+    host = split_leaf(name)[0]
+    bare = host.rstrip("0123456789")
+    return (bare if bare.endswith("_") else host).rstrip("_")
+
+
+def hash_in(name: str) -> str | None:
+    """The fusion hash that ends a host function's name from Paddle 3.3 on."""
+    found = _HASH.search(split_leaf(name)[0])
+    return found[1] if found else None
+
+
+def name_before(name: str) -> str | None:
+    """The counter name that was issued before this one; None for the first."""
+    counter = _COUNTER.search(name)
+    if not counter:
+        return None
+    base, number = name[: counter.start() + 1], int(counter[1])
+    return f"{base}_{number - 1}" if number else base
+
+
+def stem_in_any_era(name: str) -> str:
+    """The stem without the words of `yield_store`, which later builds do not have."""
+    return stem_of(name).replace("_yield_store", "").replace("_yield", "")
+
+
+def stems_for(op_names: Iterable[str]) -> set[str]:
+    """The stem that these ops would get, in the long and the short spelling."""
+    bare = [name.rpartition(".")[2] for name in op_names]
+    return {"_".join(["fn", *(_WORDS.get(op, (op, op))[spelling] for op in bare)]) for spelling in (0, 1)}

@@ -1,0 +1,1 @@
+"""PIR text to ops, types, attributes and symbolic dims; the fingerprint."""

@@ -1,0 +1,140 @@
+"""What a group computes, in a form that is the same in every era, and its fingerprint.
+
+Users keep fingerprints in scripts. Whatever changes `Computation.lines` needs a new prefix.
+"""
+
+import hashlib
+import re
+from functools import lru_cache
+
+from msgspec import Struct
+
+from cinncache.pir.brackets import PirSyntaxError, read_whole_list
+from cinncache.pir.dims import SYMBOL, Renumbering, parse_attribute_dim
+from cinncache.pir.groups import Group
+from cinncache.pir.ops import NULL_VALUE, Attributes, Op
+from cinncache.pir.tensors import Tensor
+
+FINGERPRINT_PREFIX = "fp1-"
+YIELD_STORE = "cinn_op.yield_store"
+
+# These say where an op came from, not what it computes.
+BOOKKEEPING = frozenset(
+    {"stop_gradient", "struct_name", "comp_op_name", "op_callstack", "sym_shape_str", "origin_id"}
+    | {"persistable", "op_role", "chunk_id"}
+)
+_OLD_REDUCE_ATTRIBUTES = {"dim": "axis", "keep_dim": "keepdim"}
+_DEVICE_NUMBER = re.compile(r"^(Place\(\w+):[0-9]+")
+
+
+class Node(Struct, frozen=True, gc=False):
+    """An op. An operand is `in0` (an input), `%3` (op 3's result), `%3.1` (its second) or `none`."""
+
+    name: str
+    operands: tuple[str, ...]
+    attributes: Attributes
+    results: tuple[Tensor, ...]
+
+
+class Computation(Struct, frozen=True):
+    inputs: tuple[Tensor, ...]
+    nodes: tuple[Node, ...]
+    outputs: tuple[str, ...]
+    # The rest is outside the fingerprint, but inside CINN's hash.
+    symbols: tuple[str, ...]  # as printed, in order of first use
+    bookkeeping: tuple[Attributes, ...]  # for each node
+
+    @property
+    def op_names(self) -> tuple[str, ...]:
+        return tuple([node.name for node in self.nodes])
+
+    def lines(self) -> list[str]:
+        """The normalised ops as text: exactly what the fingerprint digests."""
+        lines = [f"in{i}: {_spell_types((tensor,))}" for i, tensor in enumerate(self.inputs)]
+        lines += [
+            f"%{i} = {node.name}({', '.join(node.operands)}){_spell_attributes(node.attributes)}"
+            f" : {_spell_types(node.results)}"
+            for i, node in enumerate(self.nodes)
+        ]
+        return [*lines, f"return {', '.join(self.outputs)}"]
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256("\n".join(self.lines()).encode(errors="replace"))
+        return FINGERPRINT_PREFIX + digest.hexdigest()[:16]
+
+
+@lru_cache(maxsize=4096)
+def _spell_types(tensors: tuple[Tensor, ...]) -> str:
+    return ", ".join(map(str, tensors))
+
+
+@lru_cache(maxsize=4096)
+def _spell_attributes(attributes: Attributes) -> str:
+    return f" {{{', '.join(f'{name}={value}' for name, value in attributes)}}}" if attributes else ""
+
+
+def normalise(group: Group) -> Computation:
+    """Renumber values and symbols by first use; drop ids, old spellings and bookkeeping."""
+    symbols = Renumbering()
+    renamed: dict[Tensor, Tensor] = {}
+    values = {NULL_VALUE: "none"}
+    inputs: list[Tensor] = []
+    nodes: list[Node] = []
+    bookkeeping: list[Attributes] = []
+    marked: list[str] = []
+    for op in group.ops:
+        if op.opens_region:
+            raise PirSyntaxError(f"{op.name[:40]} opens a region inside a group")
+        for value, tensor in zip(op.operands, op.operand_types, strict=True):
+            if value not in values:
+                values[value] = f"in{len(inputs)}"
+                inputs.append(tensor.renumbered(symbols, keep_data=True))
+        operands = tuple([values[value] for value in op.operands])
+        if op.name == YIELD_STORE:
+            values.update(zip(op.results, operands, strict=False))
+            marked += operands
+            continue
+        attributes, origin = _sort_attributes(op.name, op.attributes)
+        if _holds_symbols(attributes):
+            attributes = tuple((name, _renumber(name, value, symbols)) for name, value in attributes)
+        for tensor in op.result_types:
+            if tensor not in renamed:
+                # A result's data follows from the ops, and is printed only in some groups.
+                renamed[tensor] = tensor.renumbered(symbols, keep_data=False)
+        for position, value in enumerate(op.results):
+            values[value] = f"%{len(nodes)}.{position}" if position else f"%{len(nodes)}"
+        nodes.append(Node(op.name, operands, attributes, tuple([renamed[t] for t in op.result_types])))
+        bookkeeping.append(origin)
+    if group.outputs is not None:
+        outputs = [values.get(value, "none") for value in group.outputs]
+    else:
+        outputs = marked or [values[value] for value in _unused_results(group.ops)]
+    return Computation(tuple(inputs), tuple(nodes), tuple(outputs), tuple(symbols.names), tuple(bookkeeping))
+
+
+def _unused_results(ops: tuple[Op, ...]) -> list[str]:
+    used = {value for op in ops for value in op.operands}
+    return [value for op in ops for value in op.results if value not in used]
+
+
+@lru_cache(maxsize=4096)
+def _sort_attributes(op_name: str, attributes: Attributes) -> tuple[Attributes, Attributes]:
+    """Separate the attributes that affect the result from the bookkeeping."""
+    new_names = _OLD_REDUCE_ATTRIBUTES if op_name.startswith("cinn_op.reduce_") else {}
+    effective = sorted(
+        (new_names.get(name, name), _DEVICE_NUMBER.sub(r"\1", value))  # ranks differ only in that number
+        for name, value in attributes
+        if name not in BOOKKEEPING
+    )
+    return tuple(effective), tuple(item for item in attributes if item[0] in BOOKKEEPING)
+
+
+@lru_cache(maxsize=4096)
+def _holds_symbols(attributes: Attributes) -> bool:
+    return any(name == "output_dim_exprs" or SYMBOL.search(value) for name, value in attributes)
+
+
+def _renumber(name: str, value: str, symbols: Renumbering) -> str:
+    if name == "output_dim_exprs":
+        return f"[{', '.join(symbols.dim(parse_attribute_dim(item)) for item in read_whole_list(value))}]"
+    return symbols.text(value)

@@ -1,0 +1,58 @@
+"""A fusion group as CINN prints it, from the line after its heading.
+
+Input is 1          <- this line, the next and the last two: only in later builds
+%0
+(%1) = "pd_op.exp" (%0) ...
+Output is 1
+%1
+"""
+
+import re
+
+from msgspec import Struct
+
+from cinncache.pir.brackets import PirSyntaxError
+from cinncache.pir.ops import NULL_VALUE, OP_START, Op, parse_op
+
+_COUNT = re.compile(r"(?:Input|Output) is ([0-9]{1,9})")
+_VALUE = re.compile(r"%[^\s{]+|<<NULL VALUE>>")
+
+
+class Group(Struct, frozen=True):
+    ops: tuple[Op, ...]
+    outputs: tuple[str, ...] | None  # None where the print does not state them
+
+
+def parse_group(text: str) -> Group:
+    """Parse a whole group print, or raise PirSyntaxError."""
+    lines = [stripped for line in text.split("\n") if (stripped := line.strip())]
+    if not lines:
+        raise PirSyntaxError("the group has no ops")
+    if not lines[0].startswith("Input is"):
+        return Group(tuple(map(parse_op, lines)), None)
+    inputs, lines = _read_values(lines)
+    end = next((i for i in reversed(range(len(lines))) if lines[i].startswith("Output is")), None)
+    if end is None:
+        raise PirSyntaxError("the group's outputs are missing")
+    if "..." in lines[:end]:
+        raise PirSyntaxError("ops were elided")
+    # Other output may have come between the lines. A lost op shows below, as an undefined value.
+    ops = tuple(parse_op(line) for line in lines[:end] if OP_START.match(line))
+    outputs, _ = _read_values(lines[end:])
+    defined = {NULL_VALUE, *inputs}.union(*(op.results for op in ops))
+    if undefined := set(outputs).union(*(op.operands for op in ops)) - defined:
+        raise PirSyntaxError(f"no op defines {min(undefined)[:40]}")
+    if not ops:
+        raise PirSyntaxError("the group has no ops")
+    return Group(ops, outputs)
+
+
+def _read_values(lines: list[str]) -> tuple[tuple[str, ...], list[str]]:
+    """Read `Input is N` or `Output is N` and its values. Returns them and the remaining lines."""
+    count = _COUNT.fullmatch(lines[0])
+    if count and int(count[1]) == 0:
+        return (), lines[1:]
+    values = tuple(_VALUE.findall(lines[1])) if len(lines) > 1 else ()
+    if not count or len(values) != int(count[1]):
+        raise PirSyntaxError(f"the values after {lines[0][:20]!r} are missing")
+    return values, lines[2:]

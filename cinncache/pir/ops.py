@@ -1,0 +1,123 @@
+"""The op line.
+
+    (%2) = "pd_op.add" [id:12] (%1, %0) {k:v,...} : (<types>) -> <types> {<shapes>} -> {<shapes>}
+
+The id and the shapes are optional. An op with a region has its own tail and ends in `{`.
+Each part of a line is cached by its text, since a log repeats the same few types and attributes.
+"""
+
+import re
+from functools import lru_cache
+
+from msgspec import Struct
+
+from cinncache.pir.brackets import STRING, PirSyntaxError, read_list, read_whole_list
+from cinncache.pir.tensors import Tensor, parse_tensor
+
+Attributes = tuple[tuple[str, str], ...]
+
+NULL_VALUE = "<<NULL VALUE>>"
+OP_START = re.compile(r'\(((?:%[^\s(),]+(?:, )?)*+)\) = "?([^\s"]+)"?(?: \[id:([0-9]{1,18})\])? (?=\()')
+_VALUE = re.compile(r"(?:\w+=)?(%[^\s{]+|<<NULL VALUE>>)(?: \{.*\})?|\w+=")
+_OLD_SPELLING = re.compile(rf"({STRING})|(?<![\w)])\((?:[A-Z]\w*|pd_op\.\w+)\)(?=[^,\]])")
+
+
+class Op(Struct, frozen=True, gc=False):
+    name: str
+    op_id: int | None
+    results: tuple[str, ...]
+    operands: tuple[str, ...]
+    attributes: Attributes
+    operand_types: tuple[Tensor, ...]
+    result_types: tuple[Tensor, ...]
+    opens_region: bool
+
+    def attribute(self, name: str) -> str | None:
+        """The value of an attribute, without the quotes of a string."""
+        for key, value in self.attributes:
+            if key == name:
+                return value[1:-1].replace('\\"', '"') if value.startswith('"') else value
+        return None
+
+
+def parse_op(line: str) -> Op:
+    """Parse one op line, or raise PirSyntaxError."""
+    line = line.strip()
+    head = OP_START.match(line)
+    if not head:
+        raise PirSyntaxError(f"not an op: {line[:40]!r}")
+    results_text, name, op_id = head.groups()
+    results = tuple(results_text.split(", ")) if results_text else ()
+    items, end = read_list(line, head.end())
+    operands = _parse_operands(tuple(items))
+    attributes, operand_types, result_types, opens_region = _parse_tail(line[end:])
+    if not opens_region and (len(operands), len(results)) != (len(operand_types), len(result_types)):
+        raise PirSyntaxError(f"{name[:40]} does not have one type for each value")
+    number = int(op_id) if op_id else None
+    return Op(name, number, results, operands, attributes, operand_types, result_types, opens_region)
+
+
+@lru_cache(maxsize=4096)
+def _parse_operands(items: tuple[str, ...]) -> tuple[str, ...]:
+    operands = []
+    for item in items:
+        value = _VALUE.fullmatch(item)
+        if not value:
+            raise PirSyntaxError(f"not a value: {item[:40]!r}")
+        if value[1]:
+            operands.append(value[1])
+    return tuple(operands)
+
+
+@lru_cache(maxsize=8192)
+def _parse_tail(text: str) -> tuple[Attributes, tuple[Tensor, ...], tuple[Tensor, ...], bool]:
+    attributes: Attributes = ()
+    if text.startswith(" {") and text != " {":
+        items, end = read_list(text, 1)
+        attributes, text = _parse_attributes(tuple(items)), text[end:]
+    if text.endswith("{"):
+        return attributes, (), (), True
+    return attributes, *_parse_signature(text), False
+
+
+@lru_cache(maxsize=4096)
+def _parse_attributes(items: tuple[str, ...]) -> Attributes:
+    attributes: list[tuple[str, str]] = []
+    for item in items:
+        name, colon, value = item.partition(":")
+        if colon:
+            attributes.append((name, _OLD_SPELLING.sub(lambda found: found[1] or "", value)))
+        elif attributes:  # some attribute types print bare commas
+            attributes[-1] = (attributes[-1][0], f"{attributes[-1][1]},{item}")
+        else:
+            raise PirSyntaxError(f"not an attribute: {item[:40]!r}")
+    return tuple(attributes)
+
+
+@lru_cache(maxsize=4096)
+def _parse_signature(text: str) -> tuple[tuple[Tensor, ...], tuple[Tensor, ...]]:
+    """Parse ` : (<types>) -> <types>` and what follows."""
+    if not text.startswith(" : ("):
+        raise PirSyntaxError("the op's types are missing")
+    operand_types, end = read_list(text, 3)
+    if not text.startswith(" ->", end):
+        raise PirSyntaxError("the op's result types are missing")
+    results, brace, shapes = text[end + 3 :].partition(" {")
+    result_types = read_whole_list(f"({results})")
+    operand_shapes: list[str] = []
+    result_shapes: list[str] = []
+    if brace and not shapes.lstrip().startswith(("(", "nullptr")):  # a program's own, looser annotation
+        before, arrow, after = shapes.partition("} -> {")
+        if not arrow or not after.endswith("}"):
+            raise PirSyntaxError("the op's shapes are cut")
+        operand_shapes, result_shapes = _parse_slots(before), _parse_slots(after[:-1])
+    return _annotate(operand_types, operand_shapes), _annotate(result_types, result_shapes)
+
+
+@lru_cache(maxsize=4096)
+def _parse_slots(text: str) -> list[str]:
+    return read_whole_list(f"{{{text}}}")
+
+
+def _annotate(types: list[str], shapes: list[str]) -> tuple[Tensor, ...]:
+    return tuple(map(parse_tensor, types, shapes + [""] * (len(types) - len(shapes))))
