@@ -1,0 +1,86 @@
+"""A line that matters, and the view from it onto the lines that follow."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from cinncache.logs import glog
+from cinncache.logs.blocks import BlockReader
+from cinncache.logs.prefixes import model_of, numbers_in
+
+MAX_BODY_BYTES = 256 << 10
+_USUAL_BODY_BYTES = (6 << 10, 32 << 10)
+_MAX_FOREIGN_LINES = 2000
+
+
+class Record:
+    """A line with a trigger in it. Valid only until the scanner moves on.
+
+    `message` is the line from the end of its glog header, or all of it if it has none. A header with
+    an empty message, on the line before, is this record's header too; `line` is then that line.
+    """
+
+    def __init__(self, reader: BlockReader, block: bytes, end: int, line: int, text: bytes) -> None:
+        self._reader, self._block, self._end = reader, block, end
+        self.line = self._own_line = line
+        self.message = text
+        self.thread: int | None = None
+        self.time = self.before = b""
+        self.site = 0  # the source line that printed it
+        self.stream: bytes | None = None
+        self.header_bytes = 0
+
+    @property
+    def ends_file(self) -> bool:
+        """The file ends in this line, with no newline: its last word may be cut."""
+        return self._end > len(self._block)
+
+    def starts_at(self, position: int) -> None:
+        """For a line without a header: what lies before this position in `message` is prefix."""
+        if self.thread is None:
+            self.before = self.message[:position]
+        self.message = self.message[position:]
+
+    def following(self) -> Iterator[tuple[int, bytes]]:
+        """Number and text of each later line of this writer, without its prefix and newline."""
+        model = model_of(self.before) if self.before else None
+        line, start, foreign = self._own_line, self._end, 0
+        for block in chain((self._block,), self._reader.ahead()):
+            while start < len(block):
+                end = block.find(b"\n", start)
+                end = len(block) if end < 0 else end
+                text, start, line = block[start:end], end + 1, line + 1
+                if model and (prefix := model.match(text)):
+                    if self.stream and self._is_foreign(prefix[0]):
+                        if (foreign := foreign + 1) > _MAX_FOREIGN_LINES:
+                            return
+                        continue
+                    text = text[prefix.end() :]
+                foreign = 0
+                yield line, text
+            start = 0
+
+    def _is_foreign(self, prefix: bytes) -> bool:
+        numbers = numbers_in(prefix)
+        return bool(numbers) and not (numbers + b",").startswith((self.stream or b"") + b",")
+
+    def next_line(self) -> bytes:
+        if not self.before and (end := self._block.find(b"\n", self._end)) >= 0:
+            return self._block[self._end : end]
+        return next(self.following(), (0, b""))[1]
+
+    def body(self) -> bytes:
+        """The lines up to the next glog header: the rest of this record, and maybe other output."""
+        if self.before:
+            lines, size = [], 0
+            for _, text in self.following():
+                if (size := size + len(text) + 1) > MAX_BODY_BYTES or glog.HEADER_END.search(text):
+                    break
+                lines.append(text + b"\n")
+            return b"".join(lines)
+        for size in (*_USUAL_BODY_BYTES, MAX_BODY_BYTES):
+            text = self._block[self._end : self._end + size]
+            if len(text) < size:
+                text = self._reader.peek(size, text)
+            if header := glog.HEADER_END.search(text):
+                return text[: text.rfind(b"\n", 0, header.start()) + 1]
+        return text

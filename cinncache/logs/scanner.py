@@ -1,0 +1,79 @@
+"""Finds the few lines that matter in blocks of bytes."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import hyperscan
+
+from cinncache.logs import glog
+from cinncache.logs.blocks import BlockReader
+from cinncache.logs.prefixes import MAX_PREFIX_BYTES, Streams
+from cinncache.logs.records import Record
+
+_MAX_HITS_PER_LINE = 8
+
+
+@lru_cache(maxsize=4)
+def _compile(patterns: tuple[bytes, ...], flags: int = 0) -> hyperscan.Database:
+    database = hyperscan.Database()
+    database.compile(expressions=list(patterns), ids=list(range(len(patterns))), flags=flags)
+    return database
+
+
+def _search(database: hyperscan.Database, block: bytes) -> list[tuple[int, int]]:
+    """End position and pattern number of every match, in order."""
+    hits: list[tuple[int, int]] = []
+    database.scan(block, match_event_handler=lambda number, _s, end, _f, _c: hits.append((end, number)))
+    return sorted(hits)
+
+
+class Scanner:
+    """Yields a Record, and the trigger's number, for each match of a trigger.
+
+    A trigger is a regular expression that stays within a line.
+    """
+
+    def __init__(self, reader: BlockReader, triggers: Sequence[bytes]) -> None:
+        self.saw_glog = False
+        self._reader = reader
+        self._database = _compile(tuple(triggers))
+        self._streams = Streams()
+        self._last_line = b""
+
+    def __iter__(self) -> Iterator[tuple[int, Record]]:
+        for line, block in self._reader:
+            if not self.saw_glog:
+                any_header = _compile((rb"\.\d{6} +\d+ [^\s:]+:\d+\]",), hyperscan.HS_FLAG_SINGLEMATCH)
+                self.saw_glog = bool(_search(any_header, block))
+            start, end, hits_in_line = 0, -1, 0
+            for position, trigger in _search(self._database, block):
+                if position > end:
+                    counted, start = start, block.rfind(b"\n", 0, position - 1) + 1
+                    line += block.count(b"\n", counted, start)
+                    end = block.find(b"\n", position - 1)
+                    end, hits_in_line = len(block) if end < 0 else end, 0
+                if (hits_in_line := hits_in_line + 1) <= _MAX_HITS_PER_LINE:
+                    yield trigger, self._record(block, start, position, end, line)
+            self._last_line = block[block.rfind(b"\n", 0, -1) + 1 :]
+
+    def _record(self, block: bytes, start: int, position: int, end: int, line: int) -> Record:
+        # A trigger may lie in the header, and a torn line may hold several: take the last one begun.
+        header, at = None, start
+        while (found := glog.HEADER.search(block, at, min(end, position + 32))) and found.start() < position:
+            header, at = found, found.end()
+        record = Record(self._reader, block, end + 1, line, block[at:end])
+        before = block[start : header.start() if header else min(position, start + MAX_PREFIX_BYTES)]
+        if not header:
+            previous = block[block.rfind(b"\n", 0, start - 1) + 1 : start] if start else self._last_line
+            if previous.endswith((b"] \n", b"]\n")) and (header := glog.EMPTY_RECORD.search(previous)):
+                record.line -= 1
+                before = previous[: header.start()]
+        if header:
+            record.time, record.thread, record.before = header[1], int(header[2]), before
+            record.site, record.header_bytes = int(header[3]), header.end() - header.start()
+            if not before:
+                self._streams.saw_bare_header()
+        if before and self._streams.wrapped:
+            after = self._reader.peek(MAX_PREFIX_BYTES, block[end + 1 : end + 1 + MAX_PREFIX_BYTES])
+            record.stream = self._streams.identify(before, after if header else b"")
+        return record
