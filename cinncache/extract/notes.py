@@ -1,0 +1,36 @@
+"""What the readers of one file share."""
+
+from cinncache.extract.facts import GroupPrint, Problem
+from cinncache.logs.records import Record
+
+MAX_PROBLEMS = 1000
+
+
+def text_of(raw: bytes) -> str:
+    return raw.decode(errors="replace")
+
+
+class Notes:
+    def __init__(self) -> None:
+        self.problems: list[Problem] = []
+        self.prints: dict[str, GroupPrint] = {}
+        self.source_record: int | None = None  # the line of a record that announced source code
+        self._read_until: dict[tuple[str, bytes | None], int] = {}
+
+    def warn(self, line: int, message: str) -> None:
+        if len(self.problems) < MAX_PROBLEMS:
+            self.problems.append(Problem(line, message))
+        elif len(self.problems) == MAX_PROBLEMS:
+            self.problems.append(Problem(line, f"more than {MAX_PROBLEMS:,} warnings; the rest are left out"))
+
+    def malformed(self, record: Record, what: str) -> None:
+        """Warn of a record that does not parse. Without a header it is just text with our words in it."""
+        if record.thread is not None:
+            self.warn(record.line, f"this {what} record is cut or malformed (is the log hard-wrapped?)")
+
+    def claim(self, topic: str, record: Record, last_line: int) -> None:
+        """A reader has read on to `last_line`: later triggers on this topic up to there are done."""
+        self._read_until[topic, record.stream] = last_line
+
+    def is_claimed(self, topic: str, record: Record) -> bool:
+        return record.line <= self._read_until.get((topic, record.stream), 0)

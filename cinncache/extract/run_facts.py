@@ -1,0 +1,147 @@
+"""What a log states about the executor and its failures."""
+
+import re
+from typing import Literal
+
+from msgspec import Struct
+
+from cinncache.extract.facts import Fact
+from cinncache.pir.programs import PlacedOp
+
+_TEMPORARY = re.compile(r"^0x[0-9a-f]+?[0-9]{19}(?:_inner_|(?=[a-z]+_))")
+
+
+class ProgramDump(Fact, frozen=True):
+    role: Literal["source", "kernel", "executed"]
+    body: list[PlacedOp]
+
+
+class Instruction(Struct, frozen=True):
+    index: int
+    name: str
+    variables: frozenset[str]
+
+
+class InstructionList(Fact, frozen=True):
+    """The instructions of one interpreter, and its variables' names by address."""
+
+    instructions: tuple[Instruction, ...]
+    variables: dict[str, str]
+
+
+class InterpreterCreated(Fact, frozen=True):
+    pass
+
+
+class KeyNote(Fact, frozen=True):
+    """A step in choosing an op's kernel. `op` opens the notes on an op, and `kernel` closes them."""
+
+    subject: Literal["op", "kernel", "backend", "layout", "dtype", "note"]
+    values: tuple[str, ...]
+
+
+class PrintedOp(Fact, frozen=True):
+    """The kernel op that the next Parameters are about."""
+
+    origin_id: int | None
+
+
+class Parameters(Fact, frozen=True):
+    """Parameter name and variable address, in operand order. An absent operand has no address."""
+
+    inputs: tuple[tuple[str, str | None], ...]
+    outputs: tuple[tuple[str, str | None], ...]
+
+
+class Variable(Struct, frozen=True):
+    name: str
+    dtype: str | None
+    place: str | None
+    dims: tuple[int, ...] | None
+    list_length: int | None = None
+    parameter: str | None = None
+
+    def __str__(self) -> str:
+        """`x: float[2, 3] on Place(cpu)`, less the address and time that begin a temporary's name."""
+        name = self.parameter or _TEMPORARY.sub("", self.name)
+        if self.list_length is not None:
+            return f"{name}: a list of {self.list_length}"
+        if self.dims is None:
+            return f"{name}: no data"
+        text = f"{name}: {self.dtype or 'no data, '}[{', '.join(map(str, self.dims))}]"
+        return f"{text} on {self.place}" if self.place else text
+
+
+class Tensors(Struct, frozen=True, cache_hash=True):
+    """An instruction's variables before or after it ran. They are not in operand order."""
+
+    place: str
+    inputs: tuple[Variable, ...]
+    outputs: tuple[Variable, ...]
+
+
+class Step(Struct, frozen=True, cache_hash=True):
+    """An instruction began or was done. It has no line, so that a million runs share one object."""
+
+    done: bool
+    index: int
+    name: str
+    kind: str
+    runs_on: str
+    tensors: Tensors | None
+
+
+class LateTensors(Fact, frozen=True):
+    """The tensors of this thread's last Step, in a record of their own (builds of 2023)."""
+
+    tensors: Tensors
+
+
+class NextOp(Fact, frozen=True):
+    """In trace mode, the id of the kernel op that this thread runs next."""
+
+    index: int
+    op_id: int
+
+
+class KernelRun(Struct, frozen=True):
+    """A line of FLAGS_print_kernel_run_info."""
+
+    op: str
+    place: str
+    use_cudnn: bool | None
+    thread: str
+    stream: str | None
+
+
+class Mismatch(Fact, frozen=True):
+    """The first element at which an accuracy check's operands differ, as printed."""
+
+    actual: str
+    expected: str
+    index: int
+
+
+class InstructionFailed(Fact, frozen=True):
+    instruction: int | None
+    origin_id: int | None
+    name: str
+
+
+class Raised(Fact, frozen=True):
+    """An error's text, in a record or at the end of a Python traceback."""
+
+    message: str
+    in_traceback: bool
+    check: str | None  # the group that a failed accuracy check names
+    index: int | None
+    python_line: str | None = None
+
+
+class Crash(Fact, frozen=True):
+    """A signal ended the process."""
+
+    message: str
+
+
+Extracted = Fact | Step | KernelRun
