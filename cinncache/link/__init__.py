@@ -1,0 +1,1 @@
+"""Facts to processes and entries, each link with its certainty."""
