@@ -1,0 +1,1 @@
+"""Alembic migrations for the catalog. A released one is never edited."""
