@@ -1,0 +1,71 @@
+"""Runs the program with its output in a log file, and follows that file."""
+
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+
+from cinncache.capture.console import ConsoleFilter
+
+_POLL_SECONDS = 0.05
+_PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def _owns_terminal() -> bool:
+    with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False
+
+
+def run_logged(
+    command: Sequence[str], environment: Mapping[str, str], log_path: str, show: Callable[[bytes], object]
+) -> int:
+    """Returns the exit status as a shell would give it. Raises OSError if the command cannot start.
+
+    The program writes to the file itself, so it never waits for us and its log outlives us.
+    """
+    # At a terminal the program shares our process group, so that it can read the keyboard and gets
+    # Ctrl-C directly. Elsewhere it has a group of its own, so that it gets each signal once, from us.
+    shares_group = _owns_terminal()
+    child: subprocess.Popen[bytes] | None = None
+    early: list[int] = []
+
+    def pass_on(number: int, _frame: object = None) -> None:
+        if child is None:
+            early.append(number)
+        elif not shares_group:
+            with suppress(ProcessLookupError):
+                os.killpg(child.pid, number)
+        elif number != signal.SIGINT:
+            child.send_signal(number)
+
+    heeded = [
+        number
+        for number in _PASSED_ON
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN
+    ]
+    previous = {number: signal.signal(number, pass_on) for number in heeded}
+    try:
+        with open(log_path, "xb") as log, open(log_path, "rb") as follower:
+            child = subprocess.Popen(
+                command, env=environment, stdout=log, stderr=log, process_group=None if shares_group else 0
+            )
+            for number in early:
+                pass_on(number)
+            console = ConsoleFilter()
+            while child.poll() is None:
+                if chunk := follower.read(1 << 20):
+                    show(console.feed(chunk))
+                else:
+                    show(console.pause())
+                    time.sleep(_POLL_SECONDS)
+            end = os.fstat(log.fileno()).st_size  # a helper that outlives the program may write on
+            while follower.tell() < end and (chunk := follower.read(1 << 20)):
+                show(console.feed(chunk))
+            show(console.finish())
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+    return 128 - child.returncode if child.returncode < 0 else child.returncode

@@ -1,0 +1,62 @@
+"""The settings that make Paddle log what a question needs."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+DUMP_PATH = "FLAGS_cinn_source_code_save_path"
+# A longer GLOG_* value corrupts the heap in released wheels. Hence the odd patterns below.
+LONGEST_GLOG_VALUE = 15
+_DIVERTING = {"GLOG_log_dir": "", "GLOG_minloglevel": "0", "GLOG_logtostderr": "1"}  # with the harmless value
+
+
+class Wanted(Struct, frozen=True):
+    accuracy: bool = False
+    trace: bool = False
+    kernel_keys: bool = False
+    cache_off: bool = False
+
+
+class Plan(Struct, frozen=True):
+    settings: dict[str, str]  # to set, over the user's environment
+    notices: list[str]
+
+
+def plan_environment(wanted: Wanted, dump_path: str, own: Mapping[str, str]) -> Plan:
+    """An option that the user passed wins over their environment; a default does not. Both are said."""
+    trace = wanted.trace or wanted.kernel_keys
+    if wanted.kernel_keys:
+        vmodule = "*mpil*=5,pd_*=8"
+    elif wanted.accuracy and not trace:  # GLOG_v=2 covers the mismatch record too
+        vmodule = "*mpil*=5,acc*=2"
+    else:
+        vmodule = "*compil*=5"
+    defaults = {"GLOG_vmodule": vmodule, DUMP_PATH: dump_path}
+    asked = {}
+    if wanted.accuracy:
+        asked["FLAGS_enable_cinn_accuracy_check"] = "1"
+    if wanted.accuracy or trace:
+        asked["FLAGS_print_ir"] = "1"
+    if trace and not (own.get("GLOG_v", "").isdecimal() and int(own["GLOG_v"]) > 2):
+        asked["GLOG_v"] = "2"
+    if wanted.cache_off:
+        asked["FLAGS_enable_cinn_compile_cache"] = "0"
+
+    settings, notices = {}, []
+    for name, value in defaults.items():
+        if own.get(name, "") in ("", value):
+            settings[name] = value
+        else:
+            notices.append(f"keeping your {name}={own[name]}; without it, cinncache would set {value}")
+    for name, value in asked.items():
+        settings[name] = value
+        if own.get(name, value) != value:
+            notices.append(f"your options need {name}={value}, which replaces your {name}={own[name]}")
+    for name, value in own.items():
+        if name.startswith("GLOG_") and len(value) > LONGEST_GLOG_VALUE:
+            notices.append(
+                f"your {name} is over {LONGEST_GLOG_VALUE} characters, which can crash or hang Paddle"
+            )
+        if name in _DIVERTING and value not in ("", _DIVERTING[name]):
+            notices.append(f"your {name}={value} may keep records out of the log")
+    return Plan(settings, notices)

@@ -1,0 +1,53 @@
+"""The arguments and options that commands share."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+DEFAULT_CATALOG = "cinncache.db"
+
+
+class PlainFormat(StrEnum):
+    text = "text"
+    json = "json"
+
+
+class TableFormat(StrEnum):
+    text = "text"
+    json = "json"
+    csv = "csv"
+    markdown = "markdown"
+
+
+class GraphFormat(StrEnum):
+    text = "text"
+    json = "json"
+    dot = "dot"
+    mermaid = "mermaid"
+    graphml = "graphml"
+
+
+_FORMAT = typer.Option("--format", help="How to print the answer.")
+_BUILD = "A file, a folder or - to read on the spot; or a stored build, as NAME or @NAME."
+
+Plain = Annotated[PlainFormat, _FORMAT]
+Tabular = Annotated[TableFormat, _FORMAT]
+Drawn = Annotated[GraphFormat, _FORMAT]
+Catalog = Annotated[
+    str, typer.Option("--catalog", envvar="CINNCACHE_CATALOG", metavar="FILE", help="The catalog.")
+]
+Build = Annotated[str | None, typer.Argument(metavar="[BUILD]", help=f"{_BUILD} Default: the latest.")]
+AnyBuild = Annotated[
+    str | None, typer.Argument(metavar="[BUILD]", help=f"{_BUILD} Default: every stored build.")
+]
+OldBuild = Annotated[str, typer.Argument(metavar="OLD", help=_BUILD)]
+NewBuild = Annotated[str, typer.Argument(metavar="NEW", help=_BUILD)]
+Key = Annotated[
+    str,
+    typer.Argument(
+        metavar="KEY",
+        help="A fusion hash or its first six digits, a fingerprint, the name of a group, host function or "
+        "kernel, or pasted text that holds one. - reads it from standard input.",
+    ),
+]

@@ -1,0 +1,68 @@
+"""Standard output for results; standard error for progress, warnings and errors."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import ModuleType
+from typing import TextIO
+
+import typer
+
+from cinncache.render.layout import inert, remarks
+
+_PROGRESS_FROM_BYTES = 32 << 20
+
+
+def write_bytes(raw: bytes, stream: TextIO | None = None) -> bool:
+    """False if the reader has gone, as `head` does. That is no error, and changes no exit status."""
+    stream = stream or sys.stdout
+    try:
+        stream.buffer.write(raw)
+        stream.buffer.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        return False
+    return True
+
+
+def write(text: str, stream: TextIO | None = None, *, trusted: bool = False) -> None:
+    """Everything passes through here, so that no escape code from an input reaches a terminal."""
+    stream = stream or sys.stdout
+    if text:
+        write_bytes(
+            f"{text if trusted else inert(text)}\n".encode(stream.encoding, "backslashreplace"), stream
+        )
+
+
+def say(label: str, *sentences: str) -> None:
+    # Wrapped for a person only: a program that reads this looks for whole sentences.
+    lines = remarks(label, sentences) if sys.stderr.isatty() else [f"{label}: {text}" for text in sentences]
+    write("\n".join(lines), sys.stderr)
+
+
+def answer(renderer: ModuleType, result: object, form: str, *, found: bool = False, **options: bool) -> None:
+    """Print a result and end, with status 1 if `found`.
+
+    A renderer has `text`, `document` and maybe `table`, and a function for any format of its own.
+    """
+    from cinncache.render import formats
+
+    if form == "json":
+        write(formats.as_json(renderer.document(result)), trusted=True)
+    elif hasattr(renderer, form):
+        write(getattr(renderer, form)(result, **options))
+    else:
+        write({"csv": formats.as_csv, "markdown": formats.as_markdown}[form](renderer.table(result)))
+    if form in ("csv", "markdown"):
+        say("hint", *getattr(result, "warnings", ()), *getattr(result, "hints", ()))
+    raise typer.Exit(int(found))
+
+
+@contextmanager
+def progress(total_bytes: int) -> Iterator[Callable[[int], None] | None]:
+    if total_bytes < _PROGRESS_FROM_BYTES or not sys.stderr.isatty():
+        yield None
+        return
+    with typer.progressbar(length=total_bytes, label="reading", file=sys.stderr) as bar:
+        yield bar.update

@@ -1,0 +1,66 @@
+"""`misses`."""
+
+from cinncache.analysis.misses import Misses
+from cinncache.render.formats import Document, entry_json
+from cinncache.render.layout import Table, columns, paragraphs, plural, remarks, shorten, width, wrap
+
+_MOST_DETAILS = 6
+
+
+def headline(result: Misses) -> str:
+    compilations = plural(result.compilations, "compilation")
+    if not result.misses:
+        return f"None of {compilations} repeated the ops of an earlier one in its process."
+    return f"{len(result.misses):,} of {compilations} repeated the ops of an earlier one in their process."
+
+
+def text(result: Misses) -> str:
+    blocks = []
+    for miss in result.misses:
+        details = [difference.text for difference in miss.differences]
+        details[_MOST_DETAILS:] = [f"and {len(details) - _MOST_DETAILS} more"] * (
+            len(details) > _MOST_DETAILS
+        )
+        blocks.append(
+            [
+                f"{' + '.join(miss.kinds)} ({miss.entry.evidence[0]})",
+                "  compiled " + shorten(miss.entry.title, width() - 11),
+                "  nearest  " + shorten(miss.nearest.title, width() - 11),
+                *(line for detail in details for line in wrap(detail, "    ", "      ")),
+            ]
+        )
+    return paragraphs(
+        wrap(headline(result)),
+        columns(Table(("cause", "compilations"), list(result.causes.items())), right=(1,)),
+        [line for saving in result.savings for line in wrap(saving, "- ")],
+        *blocks,
+        remarks("hint", result.hints),
+    )
+
+
+def document(result: Misses) -> Document:
+    misses = [
+        {
+            "entry": entry_json(miss.entry),
+            "nearest": entry_json(miss.nearest),
+            "kinds": miss.kinds,
+            "details": [difference.text for difference in miss.differences],
+        }
+        for miss in result.misses
+    ]
+    totals = {"compilations": result.compilations, "causes": result.causes, "savings": result.savings}
+    return {**totals, "misses": misses, "hints": result.hints}
+
+
+def table(result: Misses) -> Table:
+    rows = [
+        (
+            m.entry.process,
+            m.entry.title,
+            m.nearest.title,
+            " ".join(m.kinds),
+            "; ".join(d.text for d in m.differences),
+        )
+        for m in result.misses
+    ]
+    return Table(("process", "entry", "nearest", "kinds", "details"), rows)

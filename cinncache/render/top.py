@@ -1,0 +1,69 @@
+"""`top`."""
+
+from cinncache.analysis.prints import short_ops
+from cinncache.analysis.top import Top
+from cinncache.link.model import Entry, Kernel
+from cinncache.render.formats import Document, entry_json, kernel_json
+from cinncache.render.layout import Cell, Table, columns, duration, paragraphs, remarks
+from cinncache.render.lookup import bucket_phrase
+
+
+def _launched(entry: Entry) -> list[Kernel]:
+    return sorted(
+        (kernel for kernel in entry.kernels if kernel.launches), key=lambda kernel: -(kernel.total_ns or 0)
+    )
+
+
+def share(result: Top, nanoseconds: int | None) -> float | None:
+    return nanoseconds / result.total_ns if nanoseconds is not None and result.total_ns else None
+
+
+def headline(result: Top) -> str:
+    if result.total_ns is None:
+        return "Launches of each host function; their time is unknown."
+    own = sum(entry.total_ns or 0 for entry in result.entries)
+    part = f"{share(result, own) or 0:.1%}"
+    return f"CINN kernels take {duration(own)} of {duration(result.total_ns)} on the GPU ({part})."
+
+
+def text(result: Top) -> str:
+    def row(item: Entry | Kernel, label: str) -> tuple[Cell, ...]:
+        part = share(result, item.total_ns)
+        time = duration(item.total_ns) if item.total_ns is not None else None
+        return time, None if part is None else f"{part:.1%}", f"{item.launches:,}", label
+
+    rows = []
+    for entry in result.entries:
+        rows.append(row(entry, entry.title))
+        rows += [("", "", "", f"  {short_ops(entry.ops)}")] if entry.ops else []
+        rows += [row(kernel, f"  {bucket_phrase(kernel)}") for kernel in _launched(entry)]
+    listing = Table(("time", "share", "launches", "host function, ops and buckets"), rows)
+    return paragraphs([headline(result)], columns(listing, (3,), (0, 1, 2)), remarks("hint", result.hints))
+
+
+def document(result: Top) -> Document:
+    entries = [
+        entry_json(entry)
+        | {"launches": entry.launches, "total_ns": entry.total_ns}
+        | {
+            "kernels": [
+                kernel_json(k) | {"launches": k.launches, "total_ns": k.total_ns, "registers": k.registers}
+                for k in entry.kernels
+            ]
+        }
+        for entry in result.entries
+    ]
+    return {"total_ns": result.total_ns, "entries": entries, "hints": result.hints}
+
+
+def table(result: Top) -> Table:
+    """A row for each bucket that ran, so that the column of times adds up."""
+    rows: list[tuple[Cell, ...]] = []
+    for entry in result.entries:
+        ops = " ".join(entry.ops or ())
+        items: list[Entry | Kernel] = [*_launched(entry)]
+        for item in items or [entry]:
+            bucket = bucket_phrase(item) if isinstance(item, Kernel) else None
+            part = share(result, item.total_ns)
+            rows.append((entry.title, bucket, item.launches, item.total_ns, part and round(part, 6), ops))
+    return Table(("host_function", "bucket", "launches", "total_ns", "share", "ops"), rows)
