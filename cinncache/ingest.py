@@ -117,9 +117,9 @@ def _start_worker() -> None:
 def read_on_the_spot(path: str, inputs: Inputs) -> Iterator[BuildView]:
     """A build that is stored nowhere."""
     with database.in_memory() as connection:
-        store.write_derived(
-            connection, store.create_build(connection, default_name(path)), derive_build(inputs.readings)
-        )
+        build_id = store.create_build(connection, default_name(path))
+        store.add_inputs(connection, build_id, inputs.readings)
+        store.write_derived(connection, build_id, derive_build(inputs.readings))
         (view,) = stored_builds(connection)
         view.reference = printable(path) if path != STDIN else path
         yield view

@@ -12,6 +12,7 @@ from cinncache.analysis.gaps import require_entries
 from cinncache.analysis.generated import compare_generated
 from cinncache.analysis.neighbours import Traits
 from cinncache.analysis.pairing import pair_nearest, pair_same_ops, pair_similar_ops
+from cinncache.analysis.prints import ops_on
 from cinncache.analysis.regrouping import find_splits
 from cinncache.analysis.sides import Unit, traits_of, units_of
 from cinncache.catalog.queries import BuildView
@@ -82,6 +83,7 @@ class Diff(Struct):
     removed: list[Entry] = []
     unknown_old: list[Entry] = []
     unknown_new: list[Entry] = []
+    computes: dict[str | None, str] = {}  # by fingerprint, for the entries without a partner
     reuse: list[Reuse] = []
     timings: list[Timing] = []
     hints: list[str] = []
@@ -213,6 +215,10 @@ class _Differ:
                 (regrouping.old, regrouping.new)[side].append((self.old, self.new)[side].pop(number).entry)
             self.result.regrouped.append(regrouping)
         self._changed_ops(pair_similar_ops(old, new), old, new)
+        for units, pool in ((self.old, old), (self.new, new)):
+            for number, traits in pool.items():
+                summary = ops_on(traits.computation.op_names, traits.computation.inputs)
+                self.result.computes[units[number].entry.fingerprint] = summary
 
     def _changed_ops(self, pairs: dict[int, int], old: dict[int, Traits], new: dict[int, Traits]) -> None:
         for i, j in pairs.items():

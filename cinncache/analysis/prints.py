@@ -35,8 +35,12 @@ def short_ops(op_names: Iterable[str]) -> str:
 
 def describe(group: Group) -> str:
     """`exp, add on f32[S0, 768]`"""
-    types = dict.fromkeys(map(str, printed_inputs(group)))
-    return short_ops(op.name for op in group.ops) + (f" on {', '.join(types)}" if types else "")
+    return ops_on((op.name for op in group.ops), printed_inputs(group))
+
+
+def ops_on(op_names: Iterable[str], inputs: Iterable[Tensor]) -> str:
+    types = dict.fromkeys(map(str, inputs))
+    return short_ops(op_names) + (f" on {', '.join(types)}" if types else "")
 
 
 def stated_outputs(group: Group) -> int:

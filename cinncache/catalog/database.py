@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from urllib.parse import quote
 
-from sqlalchemy import Connection, NullPool, create_engine
+from sqlalchemy import Connection, NullPool, create_engine, insert
 from sqlalchemy.exc import DBAPIError
 
-from cinncache.catalog.schema import REVISION, metadata
+from cinncache.catalog.schema import REVISION, alembic_version, metadata
 from cinncache.errors import CannotAnswerError
 
 APPLICATION_ID = b"CINN"
@@ -88,6 +88,13 @@ def _stored_revision(connection: Connection, path: str) -> str | None:
     return revision
 
 
+def _create(connection: Connection) -> None:
+    """A new catalog starts at the current format, which spares a first ingest the import of Alembic."""
+    connection.exec_driver_sql(f"PRAGMA application_id={int.from_bytes(APPLICATION_ID)}")
+    metadata.create_all(connection)
+    connection.execute(insert(alembic_version).values(version_num=REVISION))
+
+
 def _migrate(connection: Connection) -> None:
     from importlib.resources import files
 
@@ -99,7 +106,6 @@ def _migrate(connection: Connection) -> None:
     # A migration that rebuilds a table would otherwise delete its children's rows.
     connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
     _patiently(connection, "BEGIN IMMEDIATE")
-    connection.exec_driver_sql(f"PRAGMA application_id={int.from_bytes(APPLICATION_ID)}")
     command.upgrade(config, "head")
     _patiently(connection, "COMMIT")
     connection.exec_driver_sql("PRAGMA foreign_keys=ON")
@@ -138,9 +144,12 @@ def writing(path: str) -> Iterator[Connection]:
     """One transaction. Readers go on until it commits."""
     with _opened(path, "rwc") as connection:
         _patiently(connection, "PRAGMA cache_spill=OFF")  # spilling would lock readers out early
-        if _stored_revision(connection, path) != REVISION:
+        _patiently(connection, "PRAGMA page_size=16384")  # counts only for a new file
+        if _stored_revision(connection, path) not in (None, REVISION):
             _migrate(connection)
         _patiently(connection, "BEGIN IMMEDIATE")
+        if _revision(connection) is None:
+            _create(connection)
         yield connection
         _patiently(connection, "COMMIT")
 
@@ -150,5 +159,5 @@ def in_memory() -> Iterator[Connection]:
     """For a path that is read on the spot, so that there is one way to query."""
     with _connect("file::memory:") as connection:
         connection.exec_driver_sql("BEGIN")
-        metadata.create_all(connection)
+        _create(connection)
         yield connection

@@ -5,15 +5,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from msgspec import json
-from sqlalchemy import ColumnElement, Connection, Executable, Table, select, true
+from sqlalchemy import ColumnElement, Connection, Table, select, true
 
-from cinncache.catalog.schema import builds, entries, failures, groups, kernels, prints, traces
-from cinncache.link.model import Entry, Failure, GroupUse, Kernel, Overview
+from cinncache.catalog.schema import aliases, builds, entries, failures, inputs, prints, traces
+from cinncache.link.model import Entry, Failure, Overview
 
 if TYPE_CHECKING:
     from cinncache.link.traces import ProcessTrace
 
-_ENTRY, _GROUP, _KERNEL = json.Decoder(Entry), json.Decoder(GroupUse), json.Decoder(Kernel)
+_ENTRY = json.Decoder(Entry)
 _FEW_PRINTS = 500
 
 
@@ -60,41 +60,32 @@ class BuildView:
         return self._entries(entries.c.stem == stem)
 
     def with_fingerprint(self, fingerprint: str) -> list[Entry]:
-        served = select(groups.c.entry_id).where(groups.c.fingerprint == fingerprint)
-        return self._entries((entries.c.fingerprint == fingerprint) | entries.c.id.in_(served))
+        return self._entries((entries.c.fingerprint == fingerprint) | _has_alias(fingerprint))
 
     def with_group(self, name: str) -> list[Entry]:
-        return self._entries(entries.c.id.in_(select(groups.c.entry_id).where(groups.c.name == name)))
+        return [entry for entry in self._entries(_has_alias(name)) if name in entry.group_names]
 
     def with_kernel(self, name: str) -> list[Entry]:
-        return self._entries(entries.c.id.in_(select(kernels.c.entry_id).where(kernels.c.name == name)))
+        return [entry for entry in self._entries(_has_alias(name)) if name not in entry.group_names]
 
     def _entries(self, condition: ColumnElement[bool]) -> list[Entry]:
         # `+ 0` keeps SQLite from preferring the index on the build to the index on the key.
-        condition &= entries.c.build_id + 0 == self._id
-        rows = self._connection.execute(
-            select(entries.c.id, entries.c.detail).where(condition).order_by(entries.c.id)
-        )
-        found = {entry_id: _ENTRY.decode(detail) for entry_id, detail in rows}
-        if found:
-            for entry_id, detail in self._connection.execute(_children(groups, condition)):
-                found[entry_id].groups.append(_GROUP.decode(detail))
-            for entry_id, detail in self._connection.execute(_children(kernels, condition)):
-                found[entry_id].kernels.append(_KERNEL.decode(detail))
-        for entry in found.values():
+        query = select(entries.c.detail).where(condition, entries.c.build_id + 0 == self._id)
+        found = [_ENTRY.decode(detail) for detail in self._connection.scalars(query.order_by(entries.c.id))]
+        for entry in found:
             entry.build = self.name
-        return list(found.values())
+        return found
 
     def host_functions(self) -> set[str]:
         query = select(entries.c.host_function).where(entries.c.build_id == self._id)
         return set(filter(None, self._connection.scalars(query)))
 
-    def group_names(self) -> set[str]:
-        query = select(groups.c.name).join(entries).where(entries.c.build_id == self._id)
-        return set(filter(None, self._connection.scalars(query)))
+    def aliases(self) -> set[str]:
+        query = select(aliases.c.key).join(entries).where(entries.c.build_id == self._id)
+        return set(self._connection.scalars(query))
 
     def print_texts(self, digests: Collection[str]) -> dict[str, str]:
-        query = select(prints.c.digest, prints.c.text).where(prints.c.build_id + 0 == self._id)
+        query = select(prints.c.digest, prints.c.text).join(inputs).where(inputs.c.build_id + 0 == self._id)
         if len(digests) <= _FEW_PRINTS:
             query = query.where(prints.c.digest.in_(digests))
         return {digest: text for digest, text in self._connection.execute(query) if digest in digests}
@@ -112,9 +103,8 @@ class BuildView:
         return list(self._connection.scalars(query))
 
 
-def _children(table: Table, condition: ColumnElement[bool]) -> Executable:
-    parents = select(entries.c.id).where(condition).correlate(None)
-    return select(table.c.entry_id, table.c.detail).where(table.c.entry_id.in_(parents)).order_by(table.c.id)
+def _has_alias(key: str) -> ColumnElement[bool]:
+    return entries.c.id.in_(select(aliases.c.entry_id).where(aliases.c.key == key))
 
 
 def stored_builds(connection: Connection) -> list[BuildView]:

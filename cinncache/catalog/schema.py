@@ -1,9 +1,9 @@
-"""The tables. `inputs` holds the facts; all below it are derived, again whenever a build gains an input.
+"""The tables. `inputs` and `prints` hold the facts. The rest is derived again when a build gains an input.
 
 A change here needs a new migration, and REVISION set to it.
 """
 
-from sqlalchemy import Column, ForeignKey, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import Column, ForeignKey, Integer, LargeBinary, MetaData, String, Table, Text
 
 REVISION = "0001"
 
@@ -13,6 +13,9 @@ metadata = MetaData()
 def _parent(name: str, target: str) -> Column[int]:
     return Column(name, Integer, ForeignKey(target, ondelete="CASCADE"), nullable=False, index=True)
 
+
+# The one row is the catalog's format. The table is Alembic's own.
+alembic_version = Table("alembic_version", metadata, Column("version_num", String(32), primary_key=True))
 
 # One row is a named set of inputs. The latest to change has the highest `sequence`.
 builds = Table(
@@ -34,15 +37,17 @@ inputs = Table(
     Column("path", Text, nullable=False),
     Column("size", Integer, nullable=False),
     Column("digest", Text, nullable=False),
-    Column("facts", LargeBinary, nullable=False),  # zlib of JSON: link.readings.Reading
+    Column(
+        "facts", LargeBinary, nullable=False
+    ),  # zlib of JSON: link.readings.Reading, less the prints' text
 )
 
-# One row is a distinct group print: enough to compute its fingerprint again.
+# One row is a distinct group print of an input: enough to compute its fingerprint again.
 prints = Table(
     "prints",
     metadata,
     Column("id", Integer, primary_key=True),
-    _parent("build_id", "builds.id"),
+    _parent("input_id", "inputs.id"),
     Column("digest", Text, nullable=False, index=True),
     Column("text", Text, nullable=False),
 )
@@ -57,28 +62,16 @@ entries = Table(
     Column("host_function", Text, index=True),
     Column("stem", Text, index=True),
     Column("fingerprint", Text, index=True),
-    Column("detail", Text, nullable=False),  # JSON: link.model.Entry, less its groups and kernels
+    Column("detail", Text, nullable=False),  # JSON: link.model.Entry
 )
 
-# One row is a group that an entry served.
-groups = Table(
-    "groups",
+# One row is another key of an entry: a group's name, a kernel's name, or a colliding group's fingerprint.
+aliases = Table(
+    "aliases",
     metadata,
     Column("id", Integer, primary_key=True),
     _parent("entry_id", "entries.id"),
-    Column("name", Text, index=True),
-    Column("fingerprint", Text, index=True),
-    Column("detail", Text, nullable=False),  # JSON: link.model.GroupUse
-)
-
-# One row is a device kernel. An entry's rows are in source order.
-kernels = Table(
-    "kernels",
-    metadata,
-    Column("id", Integer, primary_key=True),
-    _parent("entry_id", "entries.id"),
-    Column("name", Text, nullable=False, index=True),
-    Column("detail", Text, nullable=False),  # JSON: link.model.Kernel
+    Column("key", Text, nullable=False, index=True),
 )
 
 # One row is a failed op or accuracy check.

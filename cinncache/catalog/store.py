@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Table, delete, func, insert, select, update
 
 from cinncache.catalog import schema
 from cinncache.link.build import Build
+from cinncache.link.model import Entry
 from cinncache.link.readings import Reading
 from cinncache.names.hosts import stem_of
 
@@ -57,23 +58,31 @@ def drop_input(connection: Connection, stored: StoredInput) -> None:
 
 
 def add_inputs(connection: Connection, build_id: int, readings: list[Reading]) -> None:
-    rows = (
-        (
-            None,
-            build_id,
-            reading.path,
-            reading.size,
-            reading.digest,
-            zlib.compress(msgspec.json.encode(reading), 1),
+    for input_id, reading in enumerate(readings, _next_id(connection, schema.inputs)):
+        without_text = {digest: replace(printed, text="") for digest, printed in reading.prints.items()}
+        facts = zlib.compress(msgspec.json.encode(replace(reading, prints=without_text)), 1)
+        _insert(
+            connection,
+            schema.inputs,
+            [(input_id, build_id, reading.path, reading.size, reading.digest, facts)],
         )
-        for reading in readings
-    )
-    _insert(connection, schema.inputs, rows)
+        _insert(
+            connection, schema.prints, ((None, input_id, p.digest, p.text) for p in reading.prints.values())
+        )
+
+
+def _next_id(connection: Connection, table: Table) -> int:
+    return int(connection.scalar(select(func.max(table.c.id))) or 0) + 1
+
+
+def _aliases(entry: Entry) -> set[str]:
+    colliding = {group.fingerprint for group in entry.groups} - {entry.fingerprint}
+    return {*entry.group_names, *(kernel.name for kernel in entry.kernels), *filter(None, colliding)}
 
 
 def write_derived(connection: Connection, build_id: int, build: Build) -> None:
     """Replace all that was derived for this build."""
-    for table in (schema.entries, schema.prints, schema.failures, schema.traces):
+    for table in (schema.entries, schema.failures, schema.traces):
         connection.execute(delete(table).where(table.c.build_id == build_id))
     sequence = (connection.scalar(select(func.max(schema.builds.c.sequence))) or 0) + 1
     connection.execute(
@@ -85,8 +94,7 @@ def write_derived(connection: Connection, build_id: int, build: Build) -> None:
             overview=_json(build.overview),
         )
     )
-    first_id = (connection.scalar(select(func.max(schema.entries.c.id))) or 0) + 1
-    entries = list(enumerate(build.entries, first_id))
+    entries = list(enumerate(build.entries, _next_id(connection, schema.entries)))
     _insert(
         connection,
         schema.entries,
@@ -95,19 +103,16 @@ def write_derived(connection: Connection, build_id: int, build: Build) -> None:
                 *(entry_id, build_id, entry.fusion_hash, entry.host_function),
                 stem_of(entry.host_function) if entry.host_function else None,
                 entry.fingerprint,
-                _json(replace(entry, groups=[], kernels=[])),
+                _json(entry),
             )
             for entry_id, entry in entries
         ),
     )
-    groups = ((None, i, g.name, g.fingerprint, _json(g)) for i, entry in entries for g in entry.groups)
-    _insert(connection, schema.groups, groups)
     _insert(
         connection,
-        schema.kernels,
-        ((None, i, k.name, _json(k)) for i, entry in entries for k in entry.kernels),
+        schema.aliases,
+        ((None, i, key) for i, entry in entries for key in sorted(_aliases(entry))),
     )
-    _insert(connection, schema.prints, ((None, build_id, p.digest, p.text) for p in build.prints.values()))
     _insert(connection, schema.failures, ((None, build_id, _json(failure)) for failure in build.failures))
     _insert(connection, schema.traces, ((None, build_id, _json(trace)) for trace in build.traces))
 

@@ -12,8 +12,8 @@ _SELECTED = re.compile(r"\[(\S+)\] selected kernel\(is_valid: \d ?\): \((\w+), (
 
 # Message, what it decides, and how to say it.
 _REASONS: list[tuple[str, Literal["backend", "layout", "dtype", "note"], str]] = [
-    (r"Infer kernel data_type: \[(?!Undefined)(\w+)\] from yaml", "dtype", "{} by the op's definition"),
-    (r"Infer kernel backend: \[(?!Undefined)(\w+)\] from yaml", "backend", "{} by the op's definition"),
+    (r"Infer kernel data_type: \[(?!Undefined)(\w+)\] from yaml", "dtype", "the op's definition gives {}"),
+    (r"Infer kernel backend: \[(?!Undefined)(\w+)\] from yaml", "backend", "the op's definition gives {}"),
     (r"Infer kernel backend: \[(\w+)\] when", "backend", "{}, the program's place: no tensor inputs"),
     (r"Update kernel backend set from owner op \((\w+)\): (\w+)", "backend", "an input's {} is on {}"),
     (r"Infer kernel backend from op operands", "backend", "from the operands"),

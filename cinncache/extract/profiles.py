@@ -93,11 +93,12 @@ def _decimal_point(cells: list[str]) -> str | None:
 
 
 def _lines(reader: BlockReader) -> Iterator[str]:
-    for _, block in reader:
+    for block in reader:
         yield from text_of(block).removesuffix("\n").split("\n")
 
 
-def read_profile(reader: BlockReader, header: Header, notes: Notes) -> Profile:
+def read_profile(reader: BlockReader, header: Header, notes: Notes) -> tuple[Profile, int]:
+    """The profile, and how many lines it took."""
     if header.unit not in _NANOSECONDS:
         raise CannotAnswerError(
             f"{reader.path}:{header.line}: the time column's unit is {header.unit!r}, not ns, us, ms or s",
@@ -141,7 +142,7 @@ def read_profile(reader: BlockReader, header: Header, notes: Notes) -> Profile:
         KernelTime(line, name, launches[name], round(times[name]), registers)
         for name, (line, registers) in first_seen.items()
     )
-    return Profile(header.launches is not None, round(total), tuple(kernels))
+    return Profile(header.launches is not None, round(total), tuple(kernels)), line
 
 
 class _AmbiguousNumberError(Exception):

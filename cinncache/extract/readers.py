@@ -65,7 +65,6 @@ class FactScanner:
 
     def __init__(self, reader: BlockReader, notes: Notes) -> None:
         self.scanner = Scanner(reader, [trigger for trigger, _ in READERS])
-        self._reader = reader
         self._notes = notes
 
     def __iter__(self) -> Iterator[tuple[Extracted, Record]]:
@@ -77,6 +76,6 @@ class FactScanner:
                     yield fact, record
             elif extracted is not None:
                 yield extracted, record
-        if self._reader.long_line:
+        if self.scanner.long_line:
             limit = f"{MAX_LINE_BYTES >> 20} MiB"
-            notes.warn(self._reader.long_line, f"this line is longer than {limit}; only its end was read")
+            notes.warn(self.scanner.long_line, f"this line is longer than {limit}; only its end was read")

@@ -19,7 +19,6 @@ from cinncache.link.traces import ProcessTrace
 class Build(Struct, frozen=True):
     overview: Overview
     entries: list[Entry]
-    prints: dict[str, facts.GroupPrint]
     failures: list[Failure]
     traces: list[ProcessTrace]
 
@@ -73,7 +72,7 @@ def derive_build(readings: list[Reading]) -> Build:
         has_trace=bool(traces),
         notes=joiner.notes,
     )
-    return Build(overview, joiner.entries, prints, failures, traces)
+    return Build(overview, joiner.entries, failures, traces)
 
 
 def _total(counts: Iterable[int | None]) -> int | None:

@@ -13,6 +13,7 @@ from cinncache.link.processes import ProcessSorter
 from cinncache.link.readings import Reading
 from cinncache.logs.blocks import MAX_LINE_BYTES, STDIN, BlockReader
 from cinncache.logs.discovery import Found
+from cinncache.logs.scanner import Scanner
 
 # A launcher's copies of the whole environment, secrets included. They are never opened.
 _ENVIRONMENT_FILE = re.compile(r"envlog\.\d+|backup_env\.\d+\.json")
@@ -51,12 +52,12 @@ def read_input(found: Found, advance: Callable[[int], None] | None = None) -> Re
     if head.startswith(_OUR_OWN) or (not found.named and _is_binary(head)):
         return "not a log"
     if header := find_header(head):
-        reading.kind, reading.profile = "profile", read_profile(reader, header, notes)
-    elif not _read_text(reader, reading, notes):
-        return _describe_empty(reader)
+        reading.kind, (reading.profile, reading.lines) = "profile", read_profile(reader, header, notes)
+    elif not _read_text(facts := FactScanner(reader, notes), reading, notes):
+        return _describe_empty(reader, facts.scanner)
     if reader.damage:
-        notes.warn(reader.lines, f"the file is damaged and was read only up to here: {reader.damage}")
-    reading.digest, reading.size, reading.lines = reader.digest, reader.size, reader.lines
+        notes.warn(reading.lines, f"the file is damaged and was read only up to here: {reader.damage}")
+    reading.digest, reading.size = reader.digest, reader.size
     return reading
 
 
@@ -65,22 +66,22 @@ def _is_binary(head: bytes) -> bool:
     return 50 * (len(head) - len(head.translate(None, _CONTROL_BYTES))) > len(head)
 
 
-def _describe_empty(reader: BlockReader) -> str:
+def _describe_empty(reader: BlockReader, scanner: Scanner) -> str:
     if reader.damage:
         return f"damaged: {reader.damage}"
-    if reader.long_line:
-        return f"line {reader.long_line:,} is past the limit of {MAX_LINE_BYTES >> 20} MiB"
-    return f"{reader.lines:,} line{'s' * (reader.lines != 1)} read" if reader.size else "empty"
+    if scanner.long_line:
+        return f"line {scanner.long_line:,} is past the limit of {MAX_LINE_BYTES >> 20} MiB"
+    return f"{scanner.lines:,} line{'s' * (scanner.lines != 1)} read" if reader.size else "empty"
 
 
-def _read_text(reader: BlockReader, reading: Reading, notes: Notes) -> bool:
+def _read_text(facts: FactScanner, reading: Reading, notes: Notes) -> bool:
     """Read a log or a source dump. False if it is neither."""
-    sorter, facts = ProcessSorter(), FactScanner(reader, notes)
+    sorter = ProcessSorter()
     add = sorter.add
     for fact, record in facts:
         add(fact, record.line, record.thread, record.time, record.stream)
     sorter.finish(reading)
-    reading.prints = notes.prints
+    reading.prints, reading.lines = notes.prints, facts.scanner.lines
     is_log = facts.scanner.saw_glog or bool(reading.processes)
     if not is_log:
         reading.kind = "source"

@@ -23,7 +23,7 @@ class Evidence(Struct, frozen=True, gc=False):
         return f"{self.file}:{self.line}"
 
 
-class GroupUse(Struct, frozen=True, gc=False):
+class GroupUse(Struct, frozen=True, gc=False, omit_defaults=True):
     """A group that an entry served."""
 
     name: str | None

@@ -41,35 +41,38 @@ class _Process:
         events = self.log.events
         if key := _said_once(event):
             self.once[key] = len(events)
-        if isinstance(event, facts.GroupCount) or (
-            self.batch_start is None and isinstance(event, _OPENS_BATCH)
-        ):
+        if isinstance(event, _OPENS_BATCH):
+            self.batch_start = len(events) if self.batch_start is None else self.batch_start
+            if name := getattr(event, "name", None):
+                self._begin_compiling(name)
+        elif isinstance(event, facts.FuncName):
+            self._begin_compiling(event.host_function)
+        elif isinstance(event, facts.GroupCount):
             self.batch_start = len(events)
-        elif isinstance(event, facts.Batch | facts.Insert):
+        elif isinstance(event, facts.Batch):
             self.batch_start = None
-        match event:
-            case facts.Construct(name=str(name)) | facts.FuncName(host_function=name):
-                self.compiling[name] = 0
-                self.hosts.add(name)
-            case facts.Insert(host_function=host):
-                self.compiling.clear()
-                self.hosts.add(host or "")
-        self.is_idle &= isinstance(event, facts.Start) and not event.marker.startswith(
-            ("executor", "Compiling")
-        )
+        elif isinstance(event, facts.Insert):
+            self.batch_start = None
+            self.compiling.clear()
+            self.hosts.add(event.host_function or "")
+        if self.is_idle:
+            self.is_idle = isinstance(event, facts.Start) and not event.marker.startswith(
+                ("executor", "Compiling")
+            )
         events.append(event)
+
+    def _begin_compiling(self, name: str) -> None:
+        self.compiling[name] = 0
+        self.hosts.add(name)
 
 
 def _said_once(event: facts.CompileEvent) -> tuple[type, str] | None:
-    match event:
-        case facts.Construct():
-            name = event.name or event.group_id
-            return (facts.Construct, name) if name else None
-        case facts.HashKey() | facts.Insert():
-            return type(event), event.fusion_hash
-        case facts.Start():
-            return facts.Start, event.marker
-    return None
+    if isinstance(event, facts.Construct):
+        name = event.name or event.group_id
+        return (facts.Construct, name) if name else None
+    if isinstance(event, (facts.HashKey, facts.Insert)):
+        return type(event), event.fusion_hash
+    return (facts.Start, event.marker) if isinstance(event, facts.Start) else None
 
 
 class ProcessSorter:

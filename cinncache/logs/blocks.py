@@ -21,6 +21,10 @@ MAX_LINE_BYTES = 4 << 20
 _ESCAPE_CODE = re.compile(rb"\x1b(?:\[[0-9;?]*[A-Za-z]|\][^\x07\x1b\n]{0,256}\x07)")
 
 
+class CutBlock(bytes):
+    """A block whose first line was past the limit, and has lost its beginning."""
+
+
 class BlockReader:
     """Reads a file once, keeping its size and digest after decompression.
 
@@ -31,31 +35,28 @@ class BlockReader:
         self.path = path
         self.size = 0
         self.damage: str | None = None  # why the end of an archive could not be read
-        self.lines = 0  # in the blocks cut so far, which may be ahead of the current one
-        self.long_line: int | None = None  # the first that was past the limit
         self._digest = xxhash.xxh3_128()
         self._advance = advance
         self._blocks = self._read_blocks()
-        self._ahead: deque[tuple[int, bytes]] = deque()
+        self._ahead: deque[bytes] = deque()
 
     @property
     def digest(self) -> str:
         return self._digest.hexdigest()
 
-    def __iter__(self) -> Iterator[tuple[int, bytes]]:
-        """Each block, after the number of its first line."""
-        while numbered := self._ahead.popleft() if self._ahead else next(self._blocks, None):
-            yield numbered
+    def __iter__(self) -> Iterator[bytes]:
+        while block := self._ahead.popleft() if self._ahead else next(self._blocks, b""):
+            yield block
 
     def ahead(self) -> Iterator[bytes]:
         """The blocks after the current one, without moving on."""
         position = 0
         while True:
             if position == len(self._ahead):
-                if not (numbered := next(self._blocks, None)):
+                if not (block := next(self._blocks, b"")):
                     return
-                self._ahead.append(numbered)
-            yield self._ahead[position][1]
+                self._ahead.append(block)
+            yield self._ahead[position]
             position += 1
 
     def peek(self, size: int, start: bytes = b"") -> bytes:
@@ -67,8 +68,8 @@ class BlockReader:
             missing -= len(block)
         return b"".join(parts)
 
-    def _read_blocks(self) -> Iterator[tuple[int, bytes]]:
-        unfinished = bytearray()
+    def _read_blocks(self) -> Iterator[bytes]:
+        unfinished, is_cut = bytearray(), False
         for chunk in self.chunks():
             self._digest.update(chunk)
             self.size += len(chunk)
@@ -77,21 +78,15 @@ class BlockReader:
             first_end = chunk.find(b"\n")
             excess = len(unfinished) + (len(chunk) if first_end < 0 else first_end) - MAX_LINE_BYTES
             if excess > 0:  # keep the end: a record may follow a long progress bar
-                self.long_line = self.long_line or self.lines + 1
                 del unfinished[:excess]
+                is_cut = True
             if first_end < 0:
                 unfinished += chunk
                 continue
             end = chunk.rfind(b"\n") + 1
-            yield self._block(b"".join((unfinished, memoryview(chunk)[:end])))
-            unfinished = bytearray(chunk[end:])
-        if unfinished and (last := self._block(bytes(unfinished)))[1]:
-            yield last
-
-    def _block(self, raw: bytes) -> tuple[int, bytes]:
-        first_line = self.lines + 1
-        self.lines += raw.count(b"\n") + (not raw.endswith(b"\n"))
-        return first_line, _clean(raw)
+            yield _clean(b"".join((unfinished, memoryview(chunk)[:end])), is_cut)
+            unfinished, is_cut = bytearray(chunk[end:]), False
+        yield _clean(bytes(unfinished), is_cut)
 
     def chunks(self) -> Iterator[bytes]:
         """The decompressed bytes as they are."""
@@ -117,14 +112,14 @@ class BlockReader:
                 yield chunk
 
 
-def _clean(block: bytes) -> bytes:
+def _clean(block: bytes, is_cut: bool) -> bytes:
     if b"\xef" in block:
         block = block.replace("\ufeff".encode(), b"")
     if b"\x1b" in block:
         block = _ESCAPE_CODE.sub(b"", block)
     if b"\r" in block:  # twice: a terminal adds a CR to a line that has one
         block = block.replace(b"\r\n", b"\n").replace(b"\r\n", b"\n")
-    return block
+    return CutBlock(block) if is_cut else block
 
 
 def starts_with(path: str, size: int, digest: str) -> bool:

@@ -5,6 +5,7 @@ import re
 # Severity, date and time; thread; source file and line. There is no process id and no level.
 HEADER_PATTERN = rb"[IWEF](\d{4,8} \d\d:\d\d:\d\d\.\d{6}) +(\d{1,20}) [^\s:\]]{1,200}:(\d{1,9})\]"
 HEADER = re.compile(HEADER_PATTERN + rb" ?")
+SHORTEST_TO_FILE_NAME = len("I0102 03:04:05.000006 7 ")
 EMPTY_RECORD = re.compile(HEADER_PATTERN + rb" ?$")
 
 # A header's end. It starts with a literal, which makes searching for it several times faster.

@@ -6,7 +6,7 @@ from functools import lru_cache
 import hyperscan
 
 from cinncache.logs import glog
-from cinncache.logs.blocks import BlockReader
+from cinncache.logs.blocks import BlockReader, CutBlock
 from cinncache.logs.prefixes import MAX_PREFIX_BYTES, Streams
 from cinncache.logs.records import Record
 
@@ -34,6 +34,8 @@ class Scanner:
     """
 
     def __init__(self, reader: BlockReader, triggers: Sequence[bytes]) -> None:
+        self.lines = 0
+        self.long_line: int | None = None  # the first that was past the limit
         self.saw_glog = False
         self._reader = reader
         self._database = _compile(tuple(triggers))
@@ -41,7 +43,10 @@ class Scanner:
         self._last_line = b""
 
     def __iter__(self) -> Iterator[tuple[int, Record]]:
-        for line, block in self._reader:
+        for block in self._reader:
+            line = self.lines + 1
+            if isinstance(block, CutBlock):
+                self.long_line = self.long_line or line
             if not self.saw_glog:
                 any_header = _compile((rb"\.\d{6} +\d+ [^\s:]+:\d+\]",), hyperscan.HS_FLAG_SINGLEMATCH)
                 self.saw_glog = bool(_search(any_header, block))
@@ -54,12 +59,16 @@ class Scanner:
                     end, hits_in_line = len(block) if end < 0 else end, 0
                 if (hits_in_line := hits_in_line + 1) <= _MAX_HITS_PER_LINE:
                     yield trigger, self._record(block, start, position, end, line)
+            self.lines = line + block.count(b"\n", start) - block.endswith(b"\n")
             self._last_line = block[block.rfind(b"\n", 0, -1) + 1 :]
 
     def _record(self, block: bytes, start: int, position: int, end: int, line: int) -> Record:
         # A trigger may lie in the header, and a torn line may hold several: take the last one begun.
         header, at = None, start
-        while (found := glog.HEADER.search(block, at, min(end, position + 32))) and found.start() < position:
+        while position - at > glog.SHORTEST_TO_FILE_NAME:
+            found = glog.HEADER.search(block, at, min(end, position + 32))
+            if not found or found.start() >= position:
+                break
             header, at = found, found.end()
         record = Record(self._reader, block, end + 1, line, block[at:end])
         before = block[start : header.start() if header else min(position, start + MAX_PREFIX_BYTES)]

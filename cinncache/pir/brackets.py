@@ -6,9 +6,16 @@ MAX_DEPTH = 64
 
 # The printer turns `"` into `\"` and escapes nothing else, so a lone backslash is plain text.
 STRING = r'"(?:[^"\\]++|\\"|\\)*"'
-_TOKEN = re.compile(STRING + r'|->|[][(){}<>,"]')
+_TEXT = rf'[^][(){{}}<>,"-]++|->?|{STRING}'
+
+
+def _in_brackets(inner: str) -> str:
+    return "|".join(rf"\{opener}(?:{inner}|,)*+\{closer}" for opener, closer in ("[]", "<>", "()"))
+
+
+# Up to the next mark that matters. Shallow brackets, which is nearly all, are passed in one match.
+_TO_NEXT_MARK = re.compile(rf"(?:{_TEXT}|{_in_brackets(f'{_TEXT}|{_in_brackets(_TEXT)}')})*+(.)", re.DOTALL)
 _CLOSER = {"(": ")", "[": "]", "{": "}", "<": ">"}
-_CLOSERS = frozenset(_CLOSER.values())
 
 
 class PirSyntaxError(ValueError):
@@ -25,28 +32,25 @@ def read_list(text: str, start: int = 0) -> tuple[list[str], int]:
     if text[start : start + 1] not in _CLOSER:
         raise PirSyntaxError(f"expected a bracket at {text[start : start + 20]!r}")
     items: list[str] = []
-    expected: list[str] = []
-    item_start = start + 1
-    for token in _TOKEN.finditer(text, start):
-        mark = token[0]
+    expected = [_CLOSER[text[start]]]
+    item_start = at = start + 1
+    while found := _TO_NEXT_MARK.match(text, at):
+        mark, at = found[1], found.end()
         if mark == ",":
             if len(expected) == 1:
-                items.append(text[item_start : token.start()].strip())
-                item_start = token.end()
+                items.append(text[item_start : at - 1].strip())
+                item_start = at
         elif mark in _CLOSER:
             expected.append(_CLOSER[mark])
             if len(expected) > MAX_DEPTH:
                 raise PirSyntaxError(f"brackets are nested more than {MAX_DEPTH} deep")
-        elif mark in _CLOSERS:
-            if expected.pop() != mark:
-                raise PirSyntaxError(f"unbalanced {mark!r}")
-            if not expected:
-                last = text[item_start : token.start()].strip()
-                if last or items:
-                    items.append(last)
-                return items, token.end()
-        elif mark == '"':
-            raise PirSyntaxError("a string is never closed")
+        elif expected.pop() != mark:
+            raise PirSyntaxError(f"unbalanced {mark!r}")
+        elif not expected:
+            last = text[item_start : at - 1].strip()
+            if last or items:
+                items.append(last)
+            return items, at
     raise PirSyntaxError(f"{text[start]!r} is never closed")
 
 

@@ -76,7 +76,7 @@ def _spell_attributes(attributes: Attributes) -> str:
 def normalise(group: Group) -> Computation:
     """Renumber values and symbols by first use; drop ids, old spellings and bookkeeping."""
     symbols = Renumbering()
-    renamed: dict[Tensor, Tensor] = {}
+    renamed: dict[tuple[Tensor, ...], tuple[Tensor, ...]] = {}
     values = {NULL_VALUE: "none"}
     inputs: list[Tensor] = []
     nodes: list[Node] = []
@@ -85,25 +85,25 @@ def normalise(group: Group) -> Computation:
     for op in group.ops:
         if op.opens_region:
             raise PirSyntaxError(f"{op.name[:40]} opens a region inside a group")
-        for value, tensor in zip(op.operands, op.operand_types, strict=True):
+        for value in op.operands:
             if value not in values:
                 values[value] = f"in{len(inputs)}"
-                inputs.append(tensor.renumbered(symbols, keep_data=True))
-        operands = tuple([values[value] for value in op.operands])
+                inputs.append(op.operand_types[op.operands.index(value)].renumbered(symbols, keep_data=True))
+        operands = tuple(map(values.__getitem__, op.operands))
         if op.name == YIELD_STORE:
             values.update(zip(op.results, operands, strict=False))
             marked += operands
             continue
-        attributes, origin = _sort_attributes(op.name, op.attributes)
-        if _holds_symbols(attributes):
+        attributes, origin, holds_symbols = _sort_attributes(op.name, op.attributes)
+        if holds_symbols:
             attributes = tuple((name, _renumber(name, value, symbols)) for name, value in attributes)
-        for tensor in op.result_types:
-            if tensor not in renamed:
-                # A result's data follows from the ops, and is printed only in some groups.
-                renamed[tensor] = tensor.renumbered(symbols, keep_data=False)
+        results = renamed.get(op.result_types)
+        if results is None:  # a result's data follows from the ops, and is printed only in some groups
+            results = tuple(tensor.renumbered(symbols, keep_data=False) for tensor in op.result_types)
+            renamed[op.result_types] = results
         for position, value in enumerate(op.results):
             values[value] = f"%{len(nodes)}.{position}" if position else f"%{len(nodes)}"
-        nodes.append(Node(op.name, operands, attributes, tuple([renamed[t] for t in op.result_types])))
+        nodes.append(Node(op.name, operands, attributes, results))
         bookkeeping.append(origin)
     if group.outputs is not None:
         outputs = [values.get(value, "none") for value in group.outputs]
@@ -118,20 +118,16 @@ def _unused_results(ops: tuple[Op, ...]) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def _sort_attributes(op_name: str, attributes: Attributes) -> tuple[Attributes, Attributes]:
-    """Separate the attributes that affect the result from the bookkeeping."""
+def _sort_attributes(op_name: str, attributes: Attributes) -> tuple[Attributes, Attributes, bool]:
+    """Those that affect the result, the bookkeeping, and whether the former need renumbering."""
     new_names = _OLD_REDUCE_ATTRIBUTES if op_name.startswith("cinn_op.reduce_") else {}
     effective = sorted(
         (new_names.get(name, name), _DEVICE_NUMBER.sub(r"\1", value))  # ranks differ only in that number
         for name, value in attributes
         if name not in BOOKKEEPING
     )
-    return tuple(effective), tuple(item for item in attributes if item[0] in BOOKKEEPING)
-
-
-@lru_cache(maxsize=4096)
-def _holds_symbols(attributes: Attributes) -> bool:
-    return any(name == "output_dim_exprs" or SYMBOL.search(value) for name, value in attributes)
+    holds_symbols = any(name == "output_dim_exprs" or SYMBOL.search(value) for name, value in effective)
+    return tuple(effective), tuple(item for item in attributes if item[0] in BOOKKEEPING), holds_symbols
 
 
 def _renumber(name: str, value: str, symbols: Renumbering) -> str:

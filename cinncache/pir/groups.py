@@ -12,7 +12,7 @@ import re
 from msgspec import Struct
 
 from cinncache.pir.brackets import PirSyntaxError
-from cinncache.pir.ops import NULL_VALUE, OP_START, Op, parse_op
+from cinncache.pir.ops import NULL_VALUE, Op, parse_op
 
 _COUNT = re.compile(r"(?:Input|Output) is ([0-9]{1,9})")
 _VALUE = re.compile(r"%[^\s{]+|<<NULL VALUE>>")
@@ -37,7 +37,7 @@ def parse_group(text: str) -> Group:
     if "..." in lines[:end]:
         raise PirSyntaxError("ops were elided")
     # Other output may have come between the lines. A lost op shows below, as an undefined value.
-    ops = tuple(parse_op(line) for line in lines[:end] if OP_START.match(line))
+    ops = tuple(parse_op(line) for line in lines[:end] if line.startswith(("(%", "() =")))
     outputs, _ = _read_values(lines[end:])
     defined = {NULL_VALUE, *inputs}.union(*(op.results for op in ops))
     if undefined := set(outputs).union(*(op.operands for op in ops)) - defined:

@@ -18,6 +18,8 @@ Attributes = tuple[tuple[str, str], ...]
 
 NULL_VALUE = "<<NULL VALUE>>"
 OP_START = re.compile(r'\(((?:%[^\s(),]+(?:, )?)*+)\) = "?([^\s"]+)"?(?: \[id:([0-9]{1,18})\])? (?=\()')
+# A block argument brings its attributes, in braces, into the operand list.
+_HEAD = re.compile(rf"{OP_START.pattern}(\((?:[^(){{}}]++|\{{(?:[^{{}}\"]++|{STRING})*+\}})*+\))")
 _VALUE = re.compile(r"(?:\w+=)?(%[^\s{]+|<<NULL VALUE>>)(?: \{.*\})?|\w+=")
 _OLD_SPELLING = re.compile(rf"({STRING})|(?<![\w)])\((?:[A-Z]\w*|pd_op\.\w+)\)(?=[^,\]])")
 
@@ -43,24 +45,23 @@ class Op(Struct, frozen=True, gc=False):
 def parse_op(line: str) -> Op:
     """Parse one op line, or raise PirSyntaxError."""
     line = line.strip()
-    head = OP_START.match(line)
+    head = _HEAD.match(line)
     if not head:
-        raise PirSyntaxError(f"not an op: {line[:40]!r}")
-    results_text, name, op_id = head.groups()
+        raise PirSyntaxError(f"cut, or not an op: {line[:40]!r}")
+    results_text, name, op_id, operands_text = head.groups()
     results = tuple(results_text.split(", ")) if results_text else ()
-    items, end = read_list(line, head.end())
-    operands = _parse_operands(tuple(items))
-    attributes, operand_types, result_types, opens_region = _parse_tail(line[end:])
-    if not opens_region and (len(operands), len(results)) != (len(operand_types), len(result_types)):
+    operands = _parse_operands(operands_text)
+    attributes, operand_types, result_types, opens_region = _parse_tail(line[head.end() :])
+    if not opens_region and (len(operands) != len(operand_types) or len(results) != len(result_types)):
         raise PirSyntaxError(f"{name[:40]} does not have one type for each value")
     number = int(op_id) if op_id else None
     return Op(name, number, results, operands, attributes, operand_types, result_types, opens_region)
 
 
 @lru_cache(maxsize=4096)
-def _parse_operands(items: tuple[str, ...]) -> tuple[str, ...]:
+def _parse_operands(text: str) -> tuple[str, ...]:
     operands = []
-    for item in items:
+    for item in read_whole_list(text):
         value = _VALUE.fullmatch(item)
         if not value:
             raise PirSyntaxError(f"not a value: {item[:40]!r}")
@@ -103,20 +104,20 @@ def _parse_signature(text: str) -> tuple[tuple[Tensor, ...], tuple[Tensor, ...]]
     if not text.startswith(" ->", end):
         raise PirSyntaxError("the op's result types are missing")
     results, brace, shapes = text[end + 3 :].partition(" {")
-    result_types = read_whole_list(f"({results})")
+    result_types = _parse_list(results)
     operand_shapes: list[str] = []
     result_shapes: list[str] = []
     if brace and not shapes.lstrip().startswith(("(", "nullptr")):  # a program's own, looser annotation
         before, arrow, after = shapes.partition("} -> {")
         if not arrow or not after.endswith("}"):
             raise PirSyntaxError("the op's shapes are cut")
-        operand_shapes, result_shapes = _parse_slots(before), _parse_slots(after[:-1])
+        operand_shapes, result_shapes = _parse_list(before), _parse_list(after[:-1])
     return _annotate(operand_types, operand_shapes), _annotate(result_types, result_shapes)
 
 
 @lru_cache(maxsize=4096)
-def _parse_slots(text: str) -> list[str]:
-    return read_whole_list(f"{{{text}}}")
+def _parse_list(text: str) -> list[str]:
+    return read_whole_list(f"({text})")
 
 
 def _annotate(types: list[str], shapes: list[str]) -> tuple[Tensor, ...]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from cinncache.analysis.diff import Change, Cost, Diff
-from cinncache.analysis.prints import short_ops
 from cinncache.link.model import Entry
 from cinncache.render.formats import Document, as_markdown, entry_json, markdown_text
 from cinncache.render.layout import Cell, Table, columns, duration, paragraphs, remarks, shorten, width, wrap
@@ -36,11 +35,12 @@ def _name(entry: Entry, lead: str) -> str:
     return lead + shorten(entry.title, width() - len(lead))
 
 
-def _entries(heading: str, entries: list[Entry]) -> list[str]:
+def _entries(result: Diff, heading: str, entries: list[Entry]) -> list[str]:
     lines = [heading] if entries else []
     for entry in entries:
         lines.append(_name(entry, "  "))
-        lines += ["      " + shorten(short_ops(entry.ops), width() - 6)] if entry.ops else []
+        if computes := result.computes.get(entry.fingerprint):
+            lines.append("      " + shorten(computes, width() - 6))
     return lines
 
 
@@ -95,10 +95,10 @@ def text(result: Diff, verbose: bool = False) -> str:
         [totals(result)],
         *(_change(change, verbose) for change in result.changed),
         *regrouped,
-        _entries("added:", result.added),
-        _entries("removed:", result.removed),
-        _entries(f"unknown, in {result.old}:", result.unknown_old),
-        _entries(f"unknown, in {result.new}:", result.unknown_new),
+        _entries(result, "added:", result.added),
+        _entries(result, "removed:", result.removed),
+        _entries(result, f"unknown, in {result.old}:", result.unknown_old),
+        _entries(result, f"unknown, in {result.new}:", result.unknown_new),
         columns(timing_table(result), (0,), (1, 2, 3, 4)),
         remarks("note", reuse_notes(result)),
         remarks("hint", result.hints),
@@ -153,7 +153,7 @@ def table(result: Diff) -> Table:
     ):
         for entry in entries:
             names = (entry.title, None) if is_old else (None, entry.title)
-            rows.append((status, *names, None, short_ops(entry.ops) if entry.ops else None))
+            rows.append((status, *names, None, result.computes.get(entry.fingerprint)))
     return Table(("status", "old", "new", "kinds", "details"), rows)
 
 

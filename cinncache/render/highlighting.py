@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from markupsafe import Markup, escape
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
-from pygments.token import Comment, Keyword, Name, Number
+from pygments.token import Comment, Keyword, Name, Number, is_token_subtype
 
 from cinncache.render.layout import inert
 
@@ -22,7 +22,7 @@ def _lexer() -> Lexer:
 def _word(word: str) -> str:
     parts = []
     for _, token, text in _lexer().get_tokens_unprocessed(word):
-        style = next((name for kind, name in _CLASSES if token in kind), None)
+        style = next((name for kind, name in _CLASSES if is_token_subtype(token, kind)), None)
         parts.append(f'<i class="{style}">{escape(text)}</i>' if style else str(escape(text)))
     return "".join(parts)
 

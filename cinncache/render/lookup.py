@@ -42,9 +42,8 @@ def role_of(match: Match) -> str | None:
 
 
 def _certainty(match: Match) -> str:
-    proof = ", ".join(
-        f"{item['file']}:{item['line']} ({item['role']})" for item in evidence_json(match.evidence)
-    )
+    links = [item for item in match.evidence if item.role not in ("source", "profile")] or match.evidence
+    proof = ", ".join(f"{item['file']}:{item['line']} ({item['role']})" for item in evidence_json(links))
     if match.by_stem:
         return f"candidate, by the ops in its name only: {proof}"
     if match.certainty == "inferred" and match.entry.host_function:

@@ -10,7 +10,7 @@ down_revision = None
 
 
 def _child_table(name: str, parent: str, *columns: sa.Column[Any], indexed: tuple[str, ...] = ()) -> None:
-    parent_id = {"builds": "build_id", "entries": "entry_id"}[parent]
+    parent_id = {"builds": "build_id", "inputs": "input_id", "entries": "entry_id"}[parent]
     op.create_table(
         name,
         sa.Column("id", sa.Integer, primary_key=True),
@@ -42,15 +42,11 @@ def upgrade() -> None:
         _text("digest"),
         sa.Column("facts", sa.LargeBinary, nullable=False),
     )
-    _child_table("prints", "builds", _text("digest"), _text("text"), indexed=("digest",))
+    _child_table("prints", "inputs", _text("digest"), _text("text"), indexed=("digest",))
     keys = ("hash", "host_function", "stem", "fingerprint")
     _child_table(
         "entries", "builds", *(_text(key, nullable=True) for key in keys), _text("detail"), indexed=keys
     )
-    names = ("name", "fingerprint")
-    _child_table(
-        "groups", "entries", *(_text(key, nullable=True) for key in names), _text("detail"), indexed=names
-    )
-    _child_table("kernels", "entries", _text("name"), _text("detail"), indexed=("name",))
+    _child_table("aliases", "entries", _text("key"), indexed=("key",))
     _child_table("failures", "builds", _text("detail"))
     _child_table("traces", "builds", _text("detail"))
