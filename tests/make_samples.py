@@ -1,0 +1,60 @@
+"""Renders the CINN files in samples/: `python -m tests.make_samples`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from tests.groups import Step, Style, chain, with_step
+from tests.logs import LARGE, SMALL, Log, kernel_name, module, profile
+
+SAMPLES = Path(__file__).parent.parent / "samples"
+EXP_ADD, GATE = chain("exp", "add"), chain("tanh", "multiply")
+NORM = chain("multiply", "reduce_sum", "scale", "rsqrt", "multiply", scale=0.2)
+
+
+def failed_check():
+    log = Log()
+    log.say("Enable CINN Accuracy Check Pass", "add_cinn_pass.cc:225")
+    served = log.program([EXP_ADD, GATE, EXP_ADD, NORM, EXP_ADD], order=[4, 1, 0, 3, 2])
+    other = log.program([GATE], Style(symbol_offset=3))
+    log.dump_checks(served)
+    log.fail(served[2].name, origin_id=102)
+    hosts = [served[position].host for position in (0, 1, 3)]
+    gate = "cinn_nvgpu_tanh_fp32(x) * y"
+    norm = "cinn_nvgpu_rsqrt_fp32((0.20000000f * cinn_block_reduce_sum_fp32((x * y)))) * y"
+    source = module(hosts[0]) + module(hosts[1], gate) + module(hosts[2], norm)
+    source += module(other[0].host, gate).replace("S0", "S3")
+    rows = [(kernel_name(hosts[0], LARGE), 5200), (kernel_name(hosts[1], LARGE), 4900)] * 3
+    rows += [(kernel_name(hosts[2], LARGE), 21400), (kernel_name(hosts[0], SMALL), 2100)]
+    rows += [("void phi::funcs::Gemm<float, 128>(float*)", 48000)]
+    return {"train.log": str(log), "kernels.cu": source, "profile.csv": profile(rows)}
+
+
+def builds():
+    monday, tuesday = Log("B", salt="monday"), Log("C", thread=5150)
+    activation = chain("sin", "abs", "sqrt", "floor")
+    monday.program([EXP_ADD, GATE, NORM, activation, EXP_ADD])
+    rescaled = chain("multiply", "reduce_sum", "scale", "rsqrt", "multiply", scale=0.166667)
+    static = [chain("erf", "subtract", dims=(batch, 768)) for batch in (8, 16, 32)]
+    halves = [chain("sin", "abs"), chain("sqrt", "floor")]
+    tuesday.program([replace(GATE, dtype="f16"), EXP_ADD, rescaled, *halves, *static, EXP_ADD])
+    return {"monday.log": str(monday), "tuesday.log": str(tuesday)}
+
+
+def collision():
+    log = Log()
+    minus_b = chain("multiply", "subtract")
+    served = log.program([with_step(minus_b, 1, Step("subtract", (2, 0), 0.5)), GATE, minus_b])
+    log.fail(served[2].name)
+    return str(log)
+
+
+def rendered():
+    files = {"collision.log": collision()}
+    files |= {f"failed-check/{name}": text for name, text in failed_check().items()}
+    return files | {f"builds/{name}": text for name, text in builds().items()}
+
+
+if __name__ == "__main__":
+    for name, text in rendered().items():
+        (SAMPLES / name).parent.mkdir(exist_ok=True)
+        (SAMPLES / name).write_text(text)
