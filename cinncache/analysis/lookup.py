@@ -10,7 +10,7 @@ from cinncache.analysis.keys import SHORTEST_PREFIX, Key, Match, parse_keys, res
 from cinncache.analysis.prints import describe, load_groups
 from cinncache.catalog.queries import BuildView
 from cinncache.errors import CannotAnswerError
-from cinncache.names.hosts import stem_of
+from cinncache.names.hosts import hash_in, stem_of
 
 _MAX_COMPARED_NAMES = 300
 
@@ -76,7 +76,7 @@ def match_hints(view: BuildView, matches: list[Match]) -> list[str]:
         entry = match.entry
         hints += entry.notes
         if match.by_stem:
-            hints.append(advice.IR_DUMPS if entry.fusion_hash else advice.CACHE_RECORDS)
+            hints.append(advice.IR_DUMPS if hash_in(entry.title) else advice.CACHE_RECORDS)
         if entry.state == "unfinished":
             hints.append(
                 f"no result was inserted for hash {entry.fusion_hash}: a crash, or it is still compiling"

@@ -12,6 +12,7 @@ _CONSTRUCT = re.compile(rb"Construct FusionInfo: FusionInfo - (\d{1,20})(?:\{\s*
 _AFTER_LONG_INFO = re.compile(rb"\n[ \t]*for group: ([^\n]*)\n")
 _INSERTED = re.compile(rb"\s*FusionInfo - (\d{1,20})(\{|,|\s*\n)")
 _HOST = re.compile(rb", host func name: (\S+)[ \t]*\n?")
+_WORD_ALONE = re.compile(rb"\w+$", re.MULTILINE)
 _HOST_LINE = re.compile(rb"FusionInfo - (\d{1,20}), host func name: (\S+)")
 _LOWERING = re.compile(rb"(?:Begin to lowering group:|BucketLower Group :)(.*)")
 
@@ -52,19 +53,20 @@ def read_insert(record: Record, notes: Notes) -> Insert | None:
     if not names_host:
         return Insert(record.line, found[1].decode(), None)
     host = _HOST.search(text)
-    notes.claim("insert", record, record.line + text.count(b"\n", 0, host.start() if host else 0) + 1)
+    notes.inserting[record.stream] = found[1]
     if not host or _length(record) + host.end() in CUT_LENGTHS:
         notes.warn(record.line, "this Insert record is cut before the end of its host function")
         return Insert(record.line, found[1].decode(), None)
-    return Insert(record.line, found[1].decode(), text_of(host[1]))
+    may_be_cut = not host[0].endswith(b"\n") or bool(_WORD_ALONE.match(text, host.end()))
+    return Insert(record.line, found[1].decode(), text_of(host[1]), may_be_cut)
 
 
 def read_host_line(record: Record, notes: Notes) -> Insert | None:
     """The second line of an Insert on its own, as grep leaves it."""
     found = _HOST_LINE.search(record.message)
-    if not found or notes.is_claimed("insert", record):
+    if not found or notes.inserting.pop(record.stream, None) == found[1]:
         return None
-    return Insert(record.line, found[1].decode(), text_of(found[2]))
+    return Insert(record.line, found[1].decode(), text_of(found[2]), record.ends_file)
 
 
 def read_lowering(record: Record, notes: Notes) -> Lowering | None:

@@ -80,6 +80,7 @@ class Insert(Fact, frozen=True):
 
     fusion_hash: str
     host_function: str | None  # not logged before August 2024
+    may_be_cut: bool = False  # the file ends in the host function, or its line looks wrapped
 
 
 class GroupCount(Fact, frozen=True):

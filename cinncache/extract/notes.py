@@ -15,6 +15,7 @@ class Notes:
         self.problems: list[Problem] = []
         self.prints: dict[str, GroupPrint] = {}
         self.source_record: int | None = None  # the line of a record that announced source code
+        self.inserting: dict[bytes | None, bytes] = {}  # by stream: the hash of the last whole Insert
         self._read_until: dict[tuple[str, bytes | None], int] = {}
 
     def warn(self, line: int, message: str) -> None:

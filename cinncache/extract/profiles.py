@@ -59,7 +59,7 @@ def find_header(head: bytes) -> Header | None:
 
 
 def _parse_header(line: int, text: str, delimiter: str) -> Header | None:
-    cells = [cell.strip().lower() for cell in _cells(text, delimiter)]
+    cells = [cell.strip().lower() for cell in _cells(text.lstrip("\ufffd"), delimiter)]
     name, launches = _column(cells, "name", "kernel name"), _column(cells, "instances")
     time = next(filter(None, map(_TIME_COLUMN.fullmatch, cells)), None)
     if not time or name is None:

@@ -144,13 +144,8 @@ class _Thread:
         entry.state = "compiled"
         walked_first = entry.groups[0].name if entry.groups else None
         host, expected = event.host_function, entry.host_function or walked_first
-        if (
-            host
-            and expected
-            and expected != host
-            and expected.startswith(host)
-            and host not in entry.group_names
-        ):
+        is_beginning = bool(host and expected and expected != host and expected.startswith(host))
+        if is_beginning and (event.may_be_cut or host not in entry.group_names):
             self._warn(
                 event.line, "this Insert record is cut in its host function (is the log hard-wrapped?)"
             )

@@ -16,6 +16,7 @@ from cinncache.errors import CannotAnswerError
 STDIN = "-"
 BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 4 << 20
+_DECOMPRESSED_STEP = 8 << 10
 
 # Colours and cursor moves; window titles.
 _ESCAPE_CODE = re.compile(rb"\x1b(?:\[[0-9;?]*[A-Za-z]|\][^\x07\x1b\n]{0,256}\x07)")
@@ -96,20 +97,24 @@ class BlockReader:
                 stream = stack.enter_context(xopen(cast(BinaryIO, raw), "rb", threads=0))
             except OSError as error:
                 raise CannotAnswerError(f"cannot read {self.path}: {error.strerror}") from error
+            # A decompressor that meets damage drops all that this one read had yielded, so ask for little.
+            step = BLOCK_BYTES if stream is raw else min(BLOCK_BYTES, _DECOMPRESSED_STEP)
             reported = 0
-            while True:
-                try:
-                    chunk = stream.read1(BLOCK_BYTES)  # type: ignore[attr-defined]
-                except Exception as error:  # each codec has an error class of its own
-                    self.damage = str(error) or type(error).__name__
-                    return
-                if not chunk:
-                    return
+            while chunk := self._read(stream, step):
                 if self._advance:
                     position = raw.tell() if raw.seekable() else reported + len(chunk)
                     self._advance(position - reported)
                     reported = position
                 yield chunk
+
+    def _read(self, stream: BinaryIO, step: int) -> bytes:
+        parts: list[bytes] = []
+        try:
+            while not self.damage and (len(parts) + 1) * step <= BLOCK_BYTES and (part := stream.read(step)):
+                parts.append(part)
+        except Exception as error:  # each codec has an error class of its own
+            self.damage = str(error) or type(error).__name__
+        return b"".join(parts)
 
 
 def _clean(block: bytes, is_cut: bool) -> bytes:

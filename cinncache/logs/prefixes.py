@@ -6,9 +6,14 @@ progress bar before the header, or a second clock on the first line only, is lef
 """
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 
+from cinncache.logs import glog
+
 MAX_PREFIX_BYTES = 256
+_LINES_TO_TRY = 400
+_MAX_TRIES = 200
 
 _TOKEN = re.compile(rb"\d+|[ \t]+|[^\d \t]", re.DOTALL)
 _DIGITS = re.compile(rb"\d+")
@@ -45,30 +50,42 @@ def numbers_in(prefix: bytes) -> bytes:
     return b",".join(_DIGITS.findall(_CLOCK.sub(b"", prefix)))
 
 
+def begins_with(numbers: bytes, beginning: bytes) -> bool:
+    return (numbers + b",").startswith(beginning + b",")
+
+
 class Streams:
     """Tells apart the writers that a launcher merged into one file, by their prefixes.
 
-    Numbers name a writer once two neighbouring lines have shown them, which a line count never does.
+    Numbers name a writer once a line with no header has repeated them from before a header. A line
+    count never does that, nor does a progress message.
     """
 
     def __init__(self) -> None:
-        self._known: set[bytes] = set()
         self.wrapped = True
+        self._known: set[bytes] = set()
+        self._tries_left = _MAX_TRIES
 
     def saw_bare_header(self) -> None:
         """A launcher prefixes every line, so from here on text before a header is just text."""
         self.wrapped = False
 
-    def identify(self, before_header: bytes, next_line: bytes) -> bytes | None:
-        model = model_of(before_header)
-        shared = model.match(next_line) if model else None
-        numbers = numbers_in(before_header[:MAX_PREFIX_BYTES].partition(b"\r")[0])
-        if shared and (repeated := numbers_in(shared[0])) and _begins(numbers, repeated):
-            self._known.add(repeated)
+    def identify(self, before: bytes, look_ahead: Callable[[], bytes] | None) -> bytes | None:
+        """`look_ahead` gives the lines that follow, if `before` is what precedes a header."""
+        numbers = numbers_in(before[:MAX_PREFIX_BYTES].partition(b"\r")[0])
+        stream = self._longest_known(numbers)
+        if numbers and not stream and look_ahead and self._tries_left and (model := model_of(before)):
+            self._tries_left -= 1
+            for line in look_ahead().split(b"\n", _LINES_TO_TRY)[:-1]:
+                repeated = numbers_in(shared[0]) if (shared := model.match(line)) else b""
+                if repeated and begins_with(numbers, repeated) and not glog.HEADER_END.search(line):
+                    stream = max(stream or b"", repeated)
+            if stream:
+                self._known.add(stream)
+                self._tries_left = _MAX_TRIES
+        return stream
+
+    def _longest_known(self, numbers: bytes) -> bytes | None:
         while numbers and numbers not in self._known:
             numbers = numbers.rpartition(b",")[0]
         return numbers or None
-
-
-def _begins(numbers: bytes, beginning: bytes) -> bool:
-    return (numbers + b",").startswith(beginning + b",")

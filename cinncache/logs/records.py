@@ -5,7 +5,7 @@ from itertools import chain
 
 from cinncache.logs import glog
 from cinncache.logs.blocks import BlockReader
-from cinncache.logs.prefixes import model_of, numbers_in
+from cinncache.logs.prefixes import begins_with, model_of, numbers_in
 
 MAX_BODY_BYTES = 256 << 10
 _USUAL_BODY_BYTES = (6 << 10, 32 << 10)
@@ -27,7 +27,7 @@ class Record:
         self.time = self.before = b""
         self.site = 0  # the source line that printed it
         self.stream: bytes | None = None
-        self.header_bytes = 0
+        self.header_bytes = self._unfinished_line = 0
 
     @property
     def ends_file(self) -> bool:
@@ -47,7 +47,8 @@ class Record:
         for block in chain((self._block,), self._reader.ahead()):
             while start < len(block):
                 end = block.find(b"\n", start)
-                end = len(block) if end < 0 else end
+                if end < 0:
+                    end, self._unfinished_line = len(block), line + 1
                 text, start, line = block[start:end], end + 1, line + 1
                 if model and (prefix := model.match(text)):
                     if self.stream and self._is_foreign(prefix[0]):
@@ -59,9 +60,14 @@ class Record:
                 yield line, text
             start = 0
 
+    def raw_following(self, size: int = 64 << 10) -> bytes:
+        """The bytes after this line, with their prefixes."""
+        text = self._block[self._end : self._end + size]
+        return text if len(text) == size else self._reader.peek(size, text)
+
     def _is_foreign(self, prefix: bytes) -> bool:
         numbers = numbers_in(prefix)
-        return bool(numbers) and not (numbers + b",").startswith((self.stream or b"") + b",")
+        return bool(numbers) and not begins_with(numbers, self.stream or b"")
 
     def next_line(self) -> bytes:
         if not self.before and (end := self._block.find(b"\n", self._end)) >= 0:
@@ -72,15 +78,13 @@ class Record:
         """The lines up to the next glog header: the rest of this record, and maybe other output."""
         if self.before:
             lines, size = [], 0
-            for _, text in self.following():
+            for line, text in self.following():
                 if (size := size + len(text) + 1) > MAX_BODY_BYTES or glog.HEADER_END.search(text):
                     break
-                lines.append(text + b"\n")
+                lines.append(text if line == self._unfinished_line else text + b"\n")
             return b"".join(lines)
         for size in (*_USUAL_BODY_BYTES, MAX_BODY_BYTES):
-            text = self._block[self._end : self._end + size]
-            if len(text) < size:
-                text = self._reader.peek(size, text)
+            text = self.raw_following(size)
             if header := glog.HEADER_END.search(text):
                 return text[: text.rfind(b"\n", 0, header.start()) + 1]
         return text

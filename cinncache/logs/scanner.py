@@ -83,6 +83,5 @@ class Scanner:
             if not before:
                 self._streams.saw_bare_header()
         if before and self._streams.wrapped:
-            after = self._reader.peek(MAX_PREFIX_BYTES, block[end + 1 : end + 1 + MAX_PREFIX_BYTES])
-            record.stream = self._streams.identify(before, after if header else b"")
+            record.stream = self._streams.identify(before, record.raw_following if header else None)
         return record
