@@ -1,0 +1,72 @@
+import io
+import json
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from cinncache.cli.app import run_app
+
+ROOT = Path(__file__).parent.parent
+SAMPLES = ROOT / "samples"
+DATA = Path(__file__).parent / "data"
+COMMAND = str(Path(sys.executable).with_name("cinncache"))
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+
+class Cli:
+    """Runs a command in this process, in an empty folder."""
+
+    def __init__(self, monkeypatch, capture):
+        self._monkeypatch, self._capture = monkeypatch, capture
+
+    def __call__(self, *arguments, stdin=b""):
+        self._monkeypatch.setattr(sys, "argv", ["cinncache", *map(str, arguments)])
+        self._monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin))))
+        status = run_app()
+        out, err = self._capture.readouterr()
+        return Outcome(status, out.decode(errors="surrogateescape"), err.decode())
+
+    def json(self, *arguments, status=0, stdin=b""):
+        outcome = self(*arguments, "--format", "json", stdin=stdin)
+        assert outcome.status == status, outcome.err
+        return json.loads(outcome.out)
+
+    def error(self, *arguments):
+        outcome = self(*arguments)
+        assert (outcome.status, outcome.out) == (2, "")
+        return outcome.err
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("CINNCACHE_CATALOG", raising=False)
+    monkeypatch.setenv("CINNCACHE_DEBUG", "1")
+    monkeypatch.setenv("COLUMNS", "100")
+
+
+@pytest.fixture
+def cli(monkeypatch, capsysbinary):
+    return Cli(monkeypatch, capsysbinary)
+
+
+def save(name, content):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else str(content).encode())
+    return name
+
+
+def ran(answer):
+    """Host function and certainty of each match, of a lookup or of the only failed check."""
+    if "failures" in answer:
+        (answer,) = answer["failures"]
+    return [(match["host_function"], match["certainty"]) for match in answer["matches"]]

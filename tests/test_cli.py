@@ -1,0 +1,107 @@
+import csv
+import io
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+
+import networkx as nx
+import pytest
+
+import cinncache
+from cinncache.cli.app import COMMANDS
+from tests.conftest import COMMAND, SAMPLES
+from tests.make_samples import rendered
+
+RUN = SAMPLES / "failed-check"
+TABLES = [
+    ["builds"],
+    ["summary"],
+    ["list"],
+    ["lookup", "fn_exp_add_"],
+    ["accuracy"],
+    ["diff", SAMPLES / "builds" / "monday.log", RUN],
+    ["misses"],
+    ["audit", SAMPLES / "collision.log"],
+    ["decode", "fn_a__COND_true__kernel"],
+    ["top"],
+    ["trace"],
+]
+
+
+@pytest.mark.parametrize("name", [*COMMANDS, "run"])
+def test_example_in_each_help_runs(cli, name):
+    shutil.copytree(SAMPLES, "samples")
+    cli("ingest", "samples/failed-check", "--build", "nightly")
+    program, command, *arguments = shlex.split(
+        cli(name, "--help").out.partition("Example:")[2].split("\n")[1]
+    )
+    assert (program, command) == ("cinncache", name)
+    assert cli(command, *arguments).status == (name in ("accuracy", "diff", "audit"))
+
+
+@pytest.mark.parametrize("command", TABLES, ids=lambda command: command[0])
+def test_table_in_every_format(cli, command):
+    cli("ingest", RUN)
+    outcomes = {form: cli(*command, "--format", form) for form in ("text", "json", "csv", "markdown")}
+    assert len({outcome.status for outcome in outcomes.values()}) == 1
+    assert isinstance(json.loads(outcomes["json"].out), dict)
+    rows = list(csv.reader(io.StringIO(outcomes["csv"].out)))
+    assert len({len(row) for row in rows}) == 1
+    assert sum(line.startswith("|") for line in outcomes["markdown"].out.split("\n")) == len(rows) + 1 > 2
+
+
+def test_graph_round_a_key_is_the_chain_from_check_to_kernel(cli):
+    graph = nx.parse_graphml(cli("graph", RUN, "--around", "fn_exp_add__0", "--format", "graphml").out)
+    path = nx.dag_longest_path(graph)
+    assert [graph.nodes[node]["kind"] for node in path] == ["check", "group", "entry", "host", "kernel"]
+    assert not any("tanh" in label for _, label in graph.nodes(data="label"))
+    assert len(cli.json("graph", RUN)["nodes"]) > len(graph) == 8
+
+
+def test_version(cli):
+    assert cli("--version").out == f"cinncache {cinncache.__version__}\n"
+
+
+def test_shell_completion():
+    asking = {"_CINNCACHE_COMPLETE": "complete_bash", "COMP_WORDS": "cinncache loo", "COMP_CWORD": "1"}
+    assert subprocess.run([COMMAND], env=os.environ | asking, capture_output=True).stdout.split() == [
+        b"lookup"
+    ]
+
+
+def test_lookup_imports_no_heavy_library(cli):
+    cli("ingest", RUN)
+    command = [sys.executable, "-X", "importtime", "-m", "cinncache", "lookup", "fn_exp_add_"]
+    imported = {
+        line.split()[-1]
+        for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    }
+    assert imported & {"sqlalchemy", "alembic", "networkx", "jinja2", "hyperscan", "tabulate"} == {
+        "sqlalchemy"
+    }
+
+
+def on_terminal(*arguments):
+    """What a terminal would show."""
+    leader, follower = os.openpty()
+    subprocess.run(arguments, stdout=follower, stderr=follower, env=os.environ | {"NO_COLOR": ""})
+    return os.read(leader, 1 << 16).decode()
+
+
+def test_source_is_highlighted_on_a_terminal_only(cli):
+    assert "\x1b[" in on_terminal(COMMAND, "source", "fn_exp_add_", RUN, "--shape", "S0=1")
+    assert "\x1b[" not in cli("source", "fn_exp_add_", RUN).out
+
+
+def test_long_ingest_shows_progress_on_a_terminal():
+    with open("a.log", "wb") as log:
+        log.write((RUN / "train.log").read_bytes())
+        log.truncate(33 << 20)
+    assert "100%" in on_terminal(COMMAND, "ingest", "a.log")
+
+
+def test_samples_are_what_the_renderer_gives():
+    assert {name: (SAMPLES / name).read_text() for name in rendered()} == rendered()

@@ -1,0 +1,69 @@
+import pytest
+
+from tests.conftest import SAMPLES, save
+from tests.groups import chain
+from tests.logs import Log, profile
+
+K = "fn_a__COND_true__kernel"
+
+
+def top(cli, content):
+    answer = cli.json("top", save("p.csv", content))
+    return answer["total_ns"], [(e["host_function"], e["launches"], e["total_ns"]) for e in answer["entries"]]
+
+
+def test_sample_is_ranked_by_time(cli):
+    answer = cli.json("top", SAMPLES / "failed-check")
+    assert answer["total_ns"] == 3 * 5200 + 3 * 4900 + 21400 + 2100 + 48000
+    assert [(entry["launches"], entry["total_ns"]) for entry in answer["entries"]] == [
+        (1, 21400),
+        (4, 17700),
+        (3, 14700),
+    ]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"\nNOTICE: a, b\nProcessing [a] with [b]... \n"
+        f'Duration (ns),GrdX,Name\n1500,1,{K}\n2000,1,{K}\n500,,"f<a, b>"\n\n',
+        "\ufeffNOTICE: a;;\r\n;;\r\nDuration "
+        f"(ns);GrdX;Name\r\n1.500;1;{K}\r\n;;\r\n2.000;1;{K}\r\n500;;f\r\n",
+        f'"Duration (ns)","GrdX","Name"\n"1,500","1","{K}"\n"2.00E+03","1","{K}"\n"500.0","","f"\n',
+        f"Duration (\u00b5s)\tGrdX\tName\n1,5\t1\t{K}\n2,000\t1\t{K}\n0,5\t\tf\n".encode("utf-16"),
+        f"Duration (\u00b5s),GrdX,Name\n1.500,1,{K}\n2,1,{K}\n0.5,,f\n".encode("cp1252"),
+        f"Time (%),Total Time (ms),Instances,Name\n87.5,0.0035,2,{K}\n12.5,0.0005,1,f\n",
+    ],
+    ids=["nsys", "semicolons", "quoted", "utf-16 microseconds", "code page", "summary"],
+)
+def test_profile_as_nsys_or_a_spreadsheet_saves_it(cli, content):
+    assert top(cli, content) == (4000, [("fn_a_", 2, 3500)])
+
+
+def test_ambiguous_number_is_refused_by_line(cli):
+    save("p.csv", f"Duration (us);GrdX;Name\n1.500;1;{K}\n")
+    assert "p.csv:2: 1.500 could be" in cli.error("top", "p.csv")
+
+
+def test_unknown_unit_is_refused(cli):
+    assert "unit" in cli.error("top", save("p.csv", f"Duration,GrdX,Name\n1,1,{K}\n"))
+
+
+def test_bad_row_warns_and_the_rest_is_kept(cli):
+    save("p.csv", f"Duration (ns),GrdX,Name\n#####,1,{K}\n7,1,{K}\n9")
+    assert [warning["line"] for warning in cli.json("summary", "p.csv")["warnings"]] == [2, 4]
+    assert cli.json("top", "p.csv")["total_ns"] == 7
+
+
+def test_trace_and_its_summary_count_once(cli):
+    save("run/trace.csv", profile([(K, 10), (K, 20)]))
+    save("run/sum.csv", f"Total Time (ns),Instances,Name\n30,2,{K}\n")
+    assert cli.json("top", "run")["total_ns"] == 30
+
+
+def test_launch_records_give_counts_and_no_time(cli):
+    log = Log()
+    (served,) = log.program([chain("exp")])
+    for _ in range(3):
+        log.say(f"Start Run: {served.host}", "cinn_jit_instruction.cc:110", thread=9)
+    assert top(cli, log) == (None, [(served.host, 3, None)])

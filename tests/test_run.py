@@ -1,0 +1,143 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+from fnmatch import fnmatch
+from itertools import combinations
+from pathlib import Path
+
+import pytest
+
+from cinncache.capture.console import ConsoleFilter
+from tests.conftest import COMMAND, SAMPLES, save
+
+OPTIONS = ["--accuracy", "--trace", "--kernel-keys", "--cache-off"]
+SHOW_ENVIRONMENT = [
+    sys.executable,
+    "-c",
+    "import json, os; json.dump(dict(os.environ), open('env.json', 'w'))",
+]
+REPLAY = f"""
+import os, shutil, sys
+print("epoch 1")
+sys.stderr.write(open({str(SAMPLES / "failed-check" / "train.log")!r}).read())
+shutil.copy({str(SAMPLES / "failed-check" / "kernels.cu")!r}, os.environ["FLAGS_cinn_source_code_save_path"])
+"""
+
+
+def received(cli, *options):
+    outcome = cli("run", *options, "--", *SHOW_ENVIRONMENT)
+    assert outcome.status == 0
+    return json.loads(Path("env.json").read_text()), outcome.err
+
+
+def level(environment, file):
+    patterns = (item.split("=") for item in environment["GLOG_vmodule"].split(","))
+    return int(
+        next((value for pattern, value in patterns if fnmatch(file, pattern)), environment.get("GLOG_v", 0))
+    )
+
+
+@pytest.mark.parametrize(
+    "options", [chosen for count in range(5) for chosen in combinations(OPTIONS, count)], ids=str
+)
+def test_child_receives_the_settings_that_the_options_need(cli, options):
+    environment, _ = received(cli, *options)
+    assert all(len(value) <= 15 for name, value in environment.items() if name.startswith("GLOG_"))
+    assert all(level(environment, file) >= 5 for file in ("pir_compiler", "compilation_task"))
+    assert os.path.isdir(os.path.dirname(environment["FLAGS_cinn_source_code_save_path"]))
+    traced = "--trace" in options or "--kernel-keys" in options
+    assert ("FLAGS_enable_cinn_accuracy_check" in environment) == ("--accuracy" in options)
+    assert ("FLAGS_print_ir" in environment) == (traced or "--accuracy" in options)
+    assert (level(environment, "accuracy_check_kernel_impl") >= 2) == (traced or "--accuracy" in options)
+    assert (level(environment, "pir_interpreter") >= 2) == traced
+    assert (level(environment, "pd_op_to_kernel_pass") >= 8) == ("--kernel-keys" in options)
+    assert environment.get("FLAGS_enable_cinn_compile_cache") == ("0" if "--cache-off" in options else None)
+
+
+def test_users_own_settings_are_never_overridden_silently(cli, monkeypatch):
+    for name, value in {"GLOG_vmodule": "mine=3", "GLOG_v": "6", "FLAGS_print_ir": "0"}.items():
+        monkeypatch.setenv(name, value)
+    environment, said = received(cli, "--trace")
+    assert [environment[name] for name in ("GLOG_vmodule", "GLOG_v", "FLAGS_print_ir")] == [
+        "mine=3",
+        "6",
+        "1",
+    ]
+    assert "keeping your GLOG_vmodule" in said
+    assert "replaces your FLAGS_print_ir" in said
+
+
+def test_dry_run_prints_shell_lines_and_makes_nothing(cli):
+    lines = cli("run", "--dry-run", "--build", "a b", "--", "python", "x.py").out
+    shown = subprocess.run(["sh", "-c", lines + 'echo "$GLOG_vmodule"'], capture_output=True, text=True)
+    assert (shown.stdout, os.listdir()) == ("*compil*=5\n", [])
+
+
+@pytest.mark.parametrize(("ending", "status"), [("sys.exit(3)", 3), ("os.kill(os.getpid(), 9)", 137)])
+def test_run_shows_own_output_ingests_and_ends_with_the_failed_check(cli, ending, status):
+    outcome = cli("run", "--build", "b", "--", sys.executable, "-c", REPLAY + ending)
+    assert outcome.status == status
+    own, _, summary = outcome.out.partition("Build b")
+    assert own.startswith("epoch 1\n")
+    assert "Traceback" in own
+    assert not any(word in own for word in ("Construct", "pd_op.exp", "jit_kernel", "FusionInfo"))
+    assert "ran as      fn_exp_add__1" in summary
+    assert "Construct FusionInfo" in Path("cinncache-runs/b/run.log").read_text()
+    assert cli.json("summary", "@b")["kernels"] == 8
+
+
+def test_earlier_runs_files_are_kept_and_no_shell_is_used(cli):
+    for word in ("$HOME; true", "second"):
+        assert cli("run", "--build", "b", "--", "echo", word).status == 0
+    assert [path.read_text() for path in sorted(Path("cinncache-runs").glob("*/run.log"))] == [
+        "$HOME; true\n",
+        "second\n",
+    ]
+
+
+def test_status_is_the_commands_even_if_the_ingest_fails(cli):
+    save("cinncache.db", "not a catalog")
+    assert cli("run", "--", sys.executable, "-c", REPLAY + "sys.exit(7)").status == 7
+    assert cli("run", "--", "no-such-program").status == 127
+
+
+def test_no_cache_records_are_explained(cli):
+    assert "no CINN" in cli("run", "--", "cat", SAMPLES / "executor" / "gather-fail.log").out.replace(
+        "\n     ", ""
+    )
+
+
+def test_launcher_gets_the_command_that_adds_the_other_ranks(cli):
+    said = cli(
+        "run", "--build", "b", "--", "echo", "-m", "paddle.distributed.launch", "--log_dir=out", "t.py"
+    ).err
+    assert "cinncache ingest out --build b" in said
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_signal_is_passed_on_and_what_there_is_gets_ingested(cli, number):
+    program = REPLAY + f"import signal, time\nsignal.signal({int(number)}, lambda *_: sys.exit(42))\n"
+    program += "print('ready')\ntime.sleep(60)"
+    command = [COMMAND, "run", "--build", "b", "--", sys.executable, "-c", program]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True) as process:
+        assert "ready\n" in iter(process.stdout.readline, "")
+        process.send_signal(number)
+        process.stdout.read()
+    assert process.returncode == 42
+    assert cli.json("summary", "@b")["entries"] == 4
+
+
+def test_console_shows_a_real_logs_own_lines_only():
+    shown = ConsoleFilter().feed((SAMPLES / "executor" / "accuracy.log").read_bytes()).decode()
+    assert "PreconditionNotMetError" in shown
+    assert not any(
+        word in shown for word in ("phi_kernel)", "RunInstructionBase", "inner_var", "downstreams", "I1225")
+    )
+
+
+def test_console_shows_an_unfinished_line_when_the_program_pauses():
+    console = ConsoleFilter()
+    assert (console.feed(b"\r 12%|## |"), console.pause()) == (b"", b"\r 12%|## |")
+    assert console.feed(b"ok I0610 09:00:00.000100  4242 a.cc:1] hidden\nown\n") == b"ok own\n"
