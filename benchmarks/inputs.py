@@ -2,13 +2,14 @@
 
 import os
 import random
+import re
 import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
 
 from tests.groups import Style, change, random_group
-from tests.logs import Log
+from tests.logs import Log, module
 
 TRAINING_LOOP = """
 import paddle
@@ -87,6 +88,9 @@ def main(folder: Path) -> None:
     }.items():
         if not (folder / name).exists():
             (folder / name).write_text(cache_records(distinct, changed="changed" in name))
+    if not (dump := folder / "records.cu").exists():
+        hosts = re.findall(r"host func name: (\S+)", (folder / "records.log").read_text())
+        dump.write_text("".join(module(host, counter=f"_{number}") for number, host in enumerate(hosts)))
 
 
 if __name__ == "__main__":

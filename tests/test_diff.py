@@ -1,4 +1,5 @@
 import random
+import re
 from dataclasses import replace
 
 import pytest
@@ -147,3 +148,24 @@ def test_new_rank_is_a_shape_although_the_last_axis_has_another_number():
 )
 def test_change_that_starts_inside_the_group(text, values, kind):
     assert differences(*(text.format(value) for value in values))[0] == [kind]
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_several_changes_come_back_as_all_their_causes(seed):
+    rng = random.Random(seed)
+    kinds = [kind for kind in KINDS[:4] if rng.random() < 0.6]
+    old = new = random_group(rng)
+    for kind in kinds:
+        new = change(rng, new, kind)
+    assert differences(print_group(old), print_group(new))[0] == kinds
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_edit_of_a_print_is_a_difference_exactly_if_it_changes_the_fingerprint(seed):
+    rng = random.Random(seed)
+    text = print_group(random_group(rng, 5), Style("G2"))
+    old = normalise(parse_group(text))
+    for token in re.finditer(r"%\d|S\d|f32|bf16|\d+", text):
+        other = {"%": f"%{rng.randrange(5)}", "S": f"S{rng.randrange(3)}", "f": "f64", "b": "f64"}.get(token[0][0], "7")
+        new = normalise(parse_group(text[: token.start()] + other + text[token.end() :]))
+        assert bool(compare(old, new)) == (old.fingerprint() != new.fingerprint()), (old.lines(), new.lines())

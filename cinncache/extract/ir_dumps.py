@@ -12,7 +12,6 @@ from cinncache.pir.ops import OP_START, Op
 from cinncache.pir.programs import PlacedOp, ProgramParser, source_name, walk
 
 MAX_DUMP_LINES = 300_000
-MAX_DUMP_BYTES = 128 << 20
 _MAX_FOREIGN_LINES = 200
 
 _HEADING = re.compile(rb"IR (before|after) lowering = \{|(?<!=)=+ The network executed by")
@@ -55,7 +54,7 @@ def _read_ops(record: Record, notes: Notes, first_line: str) -> tuple[ProgramPar
     parser = ProgramParser()
     torn = ""  # the start of an op line that a record broke into
     in_record = oversized = False
-    foreign = size = 0
+    foreign = 0
     last_line = record.line
 
     def feed(text: str, line: int) -> bool:
@@ -67,10 +66,9 @@ def _read_ops(record: Record, notes: Notes, first_line: str) -> tuple[ProgramPar
 
     feed(first_line, record.line)
     for line, raw in record.following():
-        size += len(raw)
-        oversized = size > MAX_DUMP_BYTES or line - record.line > MAX_DUMP_LINES
+        oversized = line - record.line > MAX_DUMP_LINES
         if oversized:
-            notes.warn(record.line, f"this IR dump is past the limit of {MAX_DUMP_LINES:,} lines or 128 MiB")
+            notes.warn(record.line, f"this IR dump is past the limit of {MAX_DUMP_LINES:,} lines")
         if oversized or foreign > _MAX_FOREIGN_LINES or (parser.body and _opens_dump(raw)):
             break
         text = text_of(raw)

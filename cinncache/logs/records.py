@@ -10,6 +10,7 @@ from cinncache.logs.prefixes import begins_with, model_of, numbers_in
 MAX_BODY_BYTES = 256 << 10
 _USUAL_BODY_BYTES = (6 << 10, 32 << 10)
 _MAX_FOREIGN_LINES = 2000
+MAX_LOOK_AHEAD_BYTES = 128 << 20
 
 
 class Record:
@@ -41,7 +42,11 @@ class Record:
         self.message = self.message[position:]
 
     def following(self) -> Iterator[tuple[int, bytes]]:
-        """Number and text of each later line of this writer, without its prefix and newline."""
+        """Number and text of each later line of this writer, without its prefix and newline.
+
+        What is looked at stays in memory until the scanner gets there, so this ends at a limit.
+        """
+        most_bytes = MAX_LOOK_AHEAD_BYTES
         model = model_of(self.before) if self.before else None
         line, start, foreign = self._own_line, self._end, 0
         for block in chain((self._block,), self._reader.ahead()):
@@ -50,6 +55,8 @@ class Record:
                 if end < 0:
                     end, self._unfinished_line = len(block), line + 1
                 text, start, line = block[start:end], end + 1, line + 1
+                if (most_bytes := most_bytes - len(text) - 1) < 0:
+                    return
                 if model and (prefix := model.match(text)):
                     if self.stream and self._is_foreign(prefix[0]):
                         if (foreign := foreign + 1) > _MAX_FOREIGN_LINES:

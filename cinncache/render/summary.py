@@ -24,7 +24,7 @@ def warning_sentences(warnings: list[Notice]) -> list[str]:
 
 def inputs_phrase(result: Summary) -> str:
     kinds = Counter(item.kind for item in result.overview.inputs)
-    phrase = ", ".join(plural(count, _INPUT_NOUNS[kind]) for kind, count in kinds.items())
+    phrase = ", ".join(plural(kinds[kind], noun) for kind, noun in _INPUT_NOUNS.items() if kinds[kind])
     return phrase + (f"; {plural(result.skipped, 'other file')} skipped" if result.skipped else "")
 
 
