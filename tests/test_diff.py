@@ -166,6 +166,8 @@ def test_any_edit_of_a_print_is_a_difference_exactly_if_it_changes_the_fingerpri
     text = print_group(random_group(rng, 5), Style("G2"))
     old = normalise(parse_group(text))
     for token in re.finditer(r"%\d|S\d|f32|bf16|\d+", text):
-        other = {"%": f"%{rng.randrange(5)}", "S": f"S{rng.randrange(3)}", "f": "f64", "b": "f64"}.get(token[0][0], "7")
+        other = {"%": f"%{rng.randrange(5)}", "S": f"S{rng.randrange(3)}", "f": "f64", "b": "f64"}.get(
+            token[0][0], "7"
+        )
         new = normalise(parse_group(text[: token.start()] + other + text[token.end() :]))
         assert bool(compare(old, new)) == (old.fingerprint() != new.fingerprint()), (old.lines(), new.lines())

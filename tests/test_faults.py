@@ -146,6 +146,18 @@ def test_reads_go_on_during_a_write(cli):
     assert "fn_exp_add__1" in done.stdout
 
 
+def test_ingest_waits_for_a_reader_and_then_commits(cli):
+    cli("ingest", SAMPLE)
+    with database.reading("cinncache.db"):
+        writer = subprocess.Popen([COMMAND, "ingest", SAMPLE, "--build", "b"], stdout=subprocess.DEVNULL)
+        while not os.path.exists("cinncache.db-journal") and writer.poll() is None:
+            time.sleep(0.05)
+        time.sleep(1)  # several turns of its wait
+        assert writer.poll() is None
+    assert writer.wait() == 0
+    assert len(cli.json("builds")["builds"]) == 2
+
+
 def test_inputs_are_read_before_the_write_lock_is_taken(cli):
     cli("ingest", SAMPLE)
     with subprocess.Popen([COMMAND, "ingest", "-"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as slow:

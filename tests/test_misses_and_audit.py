@@ -103,3 +103,11 @@ def test_era_c_cannot_audit_its_hits_and_says_so(cli):
     log = Log("C")
     log.program([BASE, MINUS_A])
     assert "FLAGS_enable_cinn_compile_cache=0" in cli.json("audit", save("a.log", log))["hints"][0]
+
+
+@pytest.mark.parametrize(("era", "findings"), [("B", 0), ("C", 1)])
+def test_groups_of_two_programs_would_collide_only_where_programs_share_kernels(cli, era, findings):
+    log = Log(era, cache=False)
+    log.program([BASE])
+    log.program([MINUS_A])
+    assert len(cli.json("audit", save("a.log", log), status=findings)["findings"]) == findings

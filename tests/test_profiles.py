@@ -32,9 +32,10 @@ def test_sample_is_ranked_by_time(cli):
         f'"Duration (ns)","GrdX","Name"\n"1,500","1","{K}"\n"2.00E+03","1","{K}"\n"500.0","","f"\n',
         f"Duration (\u00b5s)\tGrdX\tName\n1,5\t1\t{K}\n2,000\t1\t{K}\n0,5\t\tf\n".encode("utf-16"),
         f"Duration (\u00b5s),GrdX,Name\n1.500,1,{K}\n2,1,{K}\n0.5,,f\n".encode("cp1252"),
+        f"Duration\uff08ns\uff09,GrdX,Name\r1500,1,{K}\r2000,1,{K}\r500,,f\r",
         f"Time (%),Total Time (ms),Instances,Name\n87.5,0.0035,2,{K}\n12.5,0.0005,1,f\n",
     ],
-    ids=["nsys", "semicolons", "quoted", "utf-16 microseconds", "code page", "summary"],
+    ids=["nsys", "semicolons", "quoted", "utf-16 microseconds", "code page", "CR alone", "summary"],
 )
 def test_profile_as_nsys_or_a_spreadsheet_saves_it(cli, content):
     assert top(cli, content) == (4000, [("fn_a_", 2, 3500)])
@@ -45,8 +46,16 @@ def test_ambiguous_number_is_refused_by_line(cli):
     assert "p.csv:2: 1.500 could be" in cli.error("top", "p.csv")
 
 
-def test_unknown_unit_is_refused(cli):
-    assert "unit" in cli.error("top", save("p.csv", f"Duration,GrdX,Name\n1,1,{K}\n"))
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (f"Duration,GrdX,Name\n1,1,{K}\n", "unit"),
+        ("Duration (ns),GrdX\n1,1\n", "no Name column"),
+        ("Duration (ns),GrdX,Name\n", "no row"),
+    ],
+)
+def test_unusable_profile_is_refused_with_its_cause(cli, content, cause):
+    assert cause in cli.error("top", save("p.csv", content))
 
 
 def test_bad_row_warns_and_the_rest_is_kept(cli):

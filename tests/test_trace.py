@@ -124,3 +124,21 @@ def test_kernel_run_info(cli):
 def test_jit_kernel_has_its_cache_entry(cli):
     ops = cli.json("trace", SAMPLES / "failed-check", "--op", "jit_kernel")["ops"]
     assert ops[0]["entry"]["hash"] == "16075562570894659808"
+
+
+def test_users_line_under_to_static_is_the_marked_one(cli):
+    log = Log()
+    log.fail("fn_a_")
+    quoted = """    File "/home/user/proj/net.py", line 4, in forward
+        def forward(self, x):
+            return paddle.exp(x)
+            ~~~~~~~~~~~~~~~~~~~~ <--- HERE
+        net = Net()
+
+    File "/venv/lib/python3.11/site-packages/paddle/tensor/ops.py", line 43, in exp
+\treturn _C_ops.exp(x)
+
+"""
+    save("a.log", str(log).replace("code:\n\n", f"code:\n\n{quoted}"))
+    (failure,) = cli.json("trace", "a.log")["failures"]
+    assert failure["python_line"] == "/home/user/proj/net.py:4: return paddle.exp(x)"

@@ -87,26 +87,27 @@ def read_traceback(record: Record, notes: Notes) -> Raised | None:
     if not heading or heading[0].startswith(b"C++"):
         return None
     record.starts_at(heading.start())
-    frame = error = None
-    in_user_code = after_frame = False
+    place = code = error = None
+    previous = ""
+    in_user_code = in_own_frame = False
     for line, raw in islice(record.following(), _MAX_TRACEBACK_LINES):
         text = text_of(raw[:_MAX_MESSAGE_BYTES])
-        if found := _FRAME.match(text):
-            after_frame = not _LIBRARY.search(found[1])
-            frame = f"{found[1]}:{found[2]}" if after_frame else frame
-            continue
-        if _PADDLE_ERROR.match(text):
-            error = _raised(line, text, record, in_traceback=True, frame=frame)
+        if frame := _FRAME.match(text):
+            if in_own_frame := not _LIBRARY.search(frame[1]):
+                place, code = f"{frame[1]}:{frame[2]}", None
+        elif _PADDLE_ERROR.match(text):
+            python_line = f"{place}: {code}" if code else place
+            error = _raised(line, text, record, in_traceback=True, frame=python_line)
             break
-        if text.startswith("Traceback (most"):
+        elif _OPENS_USER_CODE.match(text):
+            in_user_code, in_own_frame = True, False
+        elif text.startswith("Traceback (most") or (not in_user_code and _OTHER_EXCEPTION.match(text)):
             break
-        if after_frame and text.startswith(" ") and text.strip():
-            frame = f"{frame}: {text.strip()}"
-        after_frame = False
-        if _OPENS_USER_CODE.match(text):
-            in_user_code = True
-        elif not in_user_code and _OTHER_EXCEPTION.match(text):
-            break
+        elif in_own_frame and text.endswith("<--- HERE"):  # to_static quotes the lines round it too
+            code = previous.strip()
+        elif in_own_frame and _FRAME.match(previous) and text[:1].isspace():
+            code = text.strip()
+        previous = text
     if not error or not (in_user_code or error.check or _EAGER_ERROR.match(error.message)):
         return None
     notes.claim("error", record, error.line)

@@ -17,6 +17,7 @@ _MAX_FOREIGN_LINES = 200
 _HEADING = re.compile(rb"IR (before|after) lowering = \{|(?<!=)=+ The network executed by")
 _OP_START = re.compile(OP_START.pattern.encode())
 _FLOAT = re.compile(r"[0-9]{1,20}(?:\.[0-9]+)?(?:e[-+]?[0-9]{1,2})?")
+_KERNEL_KEY = re.compile(r"<backend:([^|]*)\|layout:([^|]*)\|dtype:([^>]*)>")
 _JIT_KERNEL = "cinn_runtime.jit_kernel"
 _KERNEL_OPS = (_JIT_KERNEL, "cinn_op.fusion")
 _COPY = re.compile(r"\w+\.(?:memcpy\w*|share_data_?|shadow_feed|assign_?|onednn_to_paddle_layout)")
@@ -105,6 +106,12 @@ def host_function_of(op: Op) -> str | None:
     """The name in a `jit_kernel`'s `kernel_info`. Before February 2025 it is an address."""
     info = (op.attribute("kernel_info") or "").strip("()") if op.name == _JIT_KERNEL else ""
     return info if info and not info.startswith("0x") else None
+
+
+def kernel_key_of(op: Op) -> tuple[str | None, ...]:
+    """Backend, layout and dtype."""
+    key = _KERNEL_KEY.fullmatch(op.attribute("kernel_key") or "")
+    return key.groups() if key else (None, None, None)
 
 
 def integer_attribute(op: Op, name: str) -> int | None:

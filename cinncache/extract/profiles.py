@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
+from unicodedata import normalize
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,7 +19,7 @@ HEAD_BYTES = 256 << 10
 _MAX_NANOSECONDS = 10**16  # four months
 
 _TIME_COLUMN = re.compile(r"(duration|total time) ?(?:\((.*)\))?")
-_NANOSECONDS = {"ns": 1, "us": 10**3, "\u00b5s": 10**3, "\u03bcs": 10**3, "ms": 10**6, "s": 10**9}
+_NANOSECONDS = {"ns": 1, "us": 10**3, "\u03bcs": 10**3, "ms": 10**6, "s": 10**9}
 _NANOSECONDS["\ufffds"] = 10**3  # a spreadsheet saved the micro sign in its own code page
 _KERNEL = re.compile(r"(?:void )?(fn_\w*_kernel)(?:\(.*\))?")
 _SPACING = re.compile("[ '\u00a0\u202f\u2019\ufffd]")
@@ -35,7 +36,7 @@ _NUMBERS = {
 class Header(Struct, frozen=True):
     line: int
     delimiter: str
-    name: int
+    name: int | None
     time: int
     unit: str
     launches: int | None  # a summary has this column; a trace has a row for each launch
@@ -49,7 +50,7 @@ def find_header(head: bytes) -> Header | None:
         return None
     lines = text_of(head).split("\n")
     for number, text in enumerate(lines, 1):
-        if len(text) > 2000 or "name" not in text.lower():
+        if len(text) > 2000 or not re.search("(?i)duration|total time", text):
             continue
         for delimiter in ",;\t":
             if header := _parse_header(number, text, delimiter):
@@ -59,10 +60,10 @@ def find_header(head: bytes) -> Header | None:
 
 
 def _parse_header(line: int, text: str, delimiter: str) -> Header | None:
-    cells = [cell.strip().lower() for cell in _cells(text.lstrip("\ufffd"), delimiter)]
+    cells = [cell.strip().lower() for cell in _cells(normalize("NFKC", text.lstrip("\ufffd")), delimiter)]
     name, launches = _column(cells, "name", "kernel name"), _column(cells, "instances")
     time = next(filter(None, map(_TIME_COLUMN.fullmatch, cells)), None)
-    if not time or name is None:
+    if not time or (name is None and "grdx" not in cells):
         return None
     unit = (time[2] or "").replace("sec", "s")
     # nsys's reports on API calls have a name and a time too, and so have other programs' tables.
@@ -99,9 +100,10 @@ def _lines(reader: BlockReader) -> Iterator[str]:
 
 def read_profile(reader: BlockReader, header: Header, notes: Notes) -> tuple[Profile, int]:
     """The profile, and how many lines it took."""
-    if header.unit not in _NANOSECONDS:
+    if header.name is None or header.unit not in _NANOSECONDS:
+        fault = f"the time column's unit is {header.unit!r}, not ns, us, ms or s"
         raise CannotAnswerError(
-            f"{reader.path}:{header.line}: the time column's unit is {header.unit!r}, not ns, us, ms or s",
+            f"{reader.path}:{header.line}: {'there is no Name column' if header.name is None else fault}",
             "export the report again with `nsys stats --format csv`",
         )
     scale = _NANOSECONDS[header.unit]

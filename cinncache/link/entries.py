@@ -178,7 +178,9 @@ class _Thread:
         programs = {batch.program for batch in batches}
         # With the cache off, each group of a program is a batch of its own.
         single = bool(batches) and all(batch.walked == 1 == len(batch.entries) for batch in batches)
-        cache_off = self.fn_name_in_hash or (single and len(batches) > len(programs))
+        # From Paddle 3.3 on programs share kernels, so there several programs of one group each count too.
+        several = len(batches) > (len(programs) if any(batch.constructs for batch in batches) else 1)
+        cache_off = self.fn_name_in_hash or (single and several)
         for position, batch in enumerate(self.batches):
             for entry in batch.entries:
                 entry.cache_off = cache_off

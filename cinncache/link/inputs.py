@@ -53,6 +53,8 @@ def read_input(found: Found, advance: Callable[[int], None] | None = None) -> Re
         return "not a log"
     if header := find_header(head):
         reading.kind, (reading.profile, reading.lines) = "profile", read_profile(reader, header, notes)
+        if not reading.profile.total_ns:
+            return "a profile with no row that has both a time and a name"
     elif not _read_text(facts := FactScanner(reader, notes), reading, notes):
         return _describe_empty(reader, facts.scanner)
     if reader.damage:

@@ -1,16 +1,14 @@
 """Joins a process's dumps and kernel-key notes into programs: source op to kernel op."""
 
-import re
 from itertools import zip_longest
 
-from cinncache.extract.ir_dumps import host_function_of, integer_attribute
+from cinncache.extract.ir_dumps import host_function_of, integer_attribute, kernel_key_of
 from cinncache.extract.run_facts import KeyNote, ProgramDump
 from cinncache.link.alignment import align, plain_name
 from cinncache.link.traces import Operand, Program, TracedOp
 from cinncache.pir.ops import Op
 from cinncache.pir.programs import PlacedOp, source_name, walk
 
-_KERNEL_KEY = re.compile(r"<backend:([^|]*)\|layout:([^|]*)\|dtype:([^>]*)>")
 _MAX_NOTES_PER_OP = 32
 
 
@@ -155,7 +153,7 @@ def _flatten(body: list[PlacedOp]) -> list[TracedOp]:
 
 def _describe(placed: PlacedOp, depth: int, producers: dict[str, int]) -> TracedOp:
     op = placed.op
-    key = _KERNEL_KEY.fullmatch(op.attribute("kernel_key") or "")
+    backend, layout, dtype = kernel_key_of(op)
     types = [str(tensor) for tensor in op.operand_types]  # none for an op with a region
     return TracedOp(
         source_name(op),
@@ -163,9 +161,9 @@ def _describe(placed: PlacedOp, depth: int, producers: dict[str, int]) -> Traced
         depth,
         origin_id=integer_attribute(op, "origin_id"),
         kernel=op.attribute("kernel_name"),
-        backend=key[1] if key else None,
-        layout=key[2] if key else None,
-        dtype=key[3] if key else None,
+        backend=backend,
+        layout=layout,
+        dtype=dtype,
         inputs=[Operand(text, producers.get(value)) for value, text in zip_longest(op.operands, types)],
         outputs=[Operand(str(tensor)) for tensor in op.result_types],
         host_function=host_function_of(op),

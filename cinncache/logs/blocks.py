@@ -87,7 +87,8 @@ class BlockReader:
             end = chunk.rfind(b"\n") + 1
             yield _clean(b"".join((unfinished, memoryview(chunk)[:end])), is_cut)
             unfinished, is_cut = bytearray(chunk[end:]), False
-        yield _clean(bytes(unfinished), is_cut)
+        # A file with no LF at all, as some spreadsheets save it, is all "unfinished".
+        yield _clean(bytes(unfinished.replace(b"\r", b"\n")), is_cut)
 
     def chunks(self) -> Iterator[bytes]:
         """The decompressed bytes as they are."""

@@ -93,7 +93,7 @@ def _program_blocks(ops: list[Located]) -> list[list[str]]:
         )
     listing = Table(("op", "id", "origin", "instr", "runs", "kernel"), rows)
     return [
-        [f"{first.traced.process}, {what} ({first.traced.file}:{first.program.line})"],
+        wrap(f"{first.traced.process}, {what} ({first.traced.file}:{first.program.line})"),
         columns(listing, (0, 5), (1, 2, 3, 4)),
     ]
 
@@ -135,14 +135,17 @@ def _op_lines(located: Located) -> list[str]:
     rows += _labelled("outputs", [_operand(position, operand) for position, operand in enumerate(op.outputs)])
     rows += [*_states("before", op.before), *_states("after", op.after)]
     rows.append(("", "and more shapes, which are not kept" if op.more_states else None))
-    return [f"{op.op} in {where}{located.traced.process} ({located.traced.file}:{op.line})", *fields(rows)]
+    return [
+        *wrap(f"{op.op} in {where}{located.traced.process} ({located.traced.file}:{op.line})"),
+        *fields(rows),
+    ]
 
 
 def text(result: ExecutorTrace) -> str:
     if result.selected:
         return paragraphs(*map(_op_lines, result.ops), remarks("hint", result.hints))
     blocks = [
-        [f"{failure.op or 'An op'} failed ({failure.evidence[0]})", *fields(failure_facts(failure))]
+        wrap(f"{failure.op or 'An op'} failed ({failure.evidence[0]})") + fields(failure_facts(failure))
         for failure in result.failures
     ]
     blocks += [wrap(stop_heading(stop)) + fields(stop_facts(stop)) for stop in result.stops]
