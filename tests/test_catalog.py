@@ -9,8 +9,8 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from cinncache import ingest
 from cinncache.catalog import database, schema
+from cinncache.ingest import gathering, storing
 from tests.conftest import DATA, SAMPLES, ran, save
 from tests.groups import chain
 from tests.logs import Log
@@ -54,7 +54,7 @@ def test_only_ingest_creates_the_catalog(cli):
     [("a/train.log.gz", "train"), ("workerlog.0", "workerlog"), ("3.3.1-x.log", "3.3.1-x"), ("-", "stdin")],
 )
 def test_build_is_named_after_its_first_path(path, name):
-    assert ingest.default_name(path) == name
+    assert storing.default_name(path) == name
 
 
 def test_held_content_changes_nothing_and_a_grown_file_replaces_its_reading(cli):
@@ -158,7 +158,7 @@ def test_there_is_a_released_catalog_for_the_current_format():
 def test_parallel_read_gives_the_same_build(cli, monkeypatch):
     for rank in range(4):
         save(f"log/workerlog.{rank}", log_of("exp", "sin", salt=str(rank)))
-    monkeypatch.setattr(ingest, "_WORTH_A_POOL_BYTES", 0)
+    monkeypatch.setattr(gathering, "_WORTH_A_POOL_BYTES", 0)
     answers = []
     for jobs in "13":
         cli("ingest", "log", "--jobs", jobs, "--replace")

@@ -209,5 +209,5 @@ def test_ctrl_c_ends_quietly_and_stores_nothing():
 
 def test_internal_error_is_status_2_without_a_traceback(cli, monkeypatch):
     monkeypatch.delenv("CINNCACHE_DEBUG")
-    monkeypatch.setattr("cinncache.ingest.read_inputs", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("cinncache.ingest.gathering.read_inputs", lambda *_, **__: 1 / 0)
     assert "internal error" in cli.error("accuracy", SAMPLE)

@@ -131,6 +131,7 @@ def _stored_names(catalog: str) -> set[str]:
 def _report_run(paths: list[str], name: str, catalog: str) -> None:
     """Ingest and sum up. Nothing that goes wrong here changes the program's exit status."""
     from cinncache.analysis.accuracy import check_accuracy
+    from cinncache.ingest.gathering import NothingRecognisedError
     from cinncache.render import accuracy, summary
 
     try:
@@ -144,6 +145,6 @@ def _report_run(paths: list[str], name: str, catalog: str) -> None:
             write("\n" + accuracy.text(checks))
     except CannotAnswerError as error:
         say("warning", f"nothing was stored, and the log is {paths[0]}: {error.message}")
-        say("hint", *([_NO_CINN] if "nothing recognised" in error.message else error.hints))
+        say("hint", *([_NO_CINN] if isinstance(error, NothingRecognisedError) else error.hints))
     except Exception as error:
         say("warning", f"the ingest failed, and the log is {paths[0]}: {type(error).__name__}: {error}")

@@ -50,7 +50,8 @@ def _is_path(build: str | None) -> bool:
 
 
 def _read_path(stack: ExitStack, path: str, catalog: str) -> "BuildView":
-    from cinncache import ingest
+    from cinncache.ingest.gathering import read_inputs
+    from cinncache.ingest.storing import read_on_the_spot
 
     with suppress(CannotAnswerError), stored(catalog) as views:  # a path needs no catalog
         if any(view.name == path for view in views):
@@ -58,8 +59,8 @@ def _read_path(stack: ExitStack, path: str, catalog: str) -> "BuildView":
                 "warning",
                 f"{path} is both a path and a stored build; reading the path (@{path} is the build)",
             )
-    inputs = ingest.read_inputs([path], progress=progress)
-    view = stack.enter_context(ingest.read_on_the_spot(path, inputs))
+    inputs = read_inputs([path], progress=progress)
+    view = stack.enter_context(read_on_the_spot(path, inputs.readings))
     warn(inputs.ignored + view.overview.warnings)
     return view
 

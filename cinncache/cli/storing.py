@@ -31,22 +31,21 @@ def store_paths(
     strict: bool = False,
     jobs: int | None = None,
 ) -> "Summary":
-    from cinncache import ingest
     from cinncache.analysis.summary import summarise
     from cinncache.catalog.database import refuse_if_foreign
+    from cinncache.ingest.gathering import read_inputs
+    from cinncache.ingest.storing import Target, default_name, store_build
     from cinncache.link.build import derive_build
 
     refuse_if_foreign(catalog)  # before a long read
-    inputs = ingest.read_inputs(paths, jobs, progress)
+    inputs = read_inputs(paths, jobs, progress)
     alone = derive_build(inputs.readings)
     warnings = inputs.ignored + alone.overview.warnings
     warn(warnings)
     if strict and warnings:
         raise CannotAnswerError("--strict: there were warnings, so nothing was stored")
-    target = ingest.Target(
-        catalog, name or ingest.default_name(paths[0]), may_join=name is not None, replace=replace
-    )
-    with ingest.store_build(target, inputs.readings, alone) as (view, changed):
+    target = Target(catalog, name or default_name(paths[0]), may_join=name is not None, replace=replace)
+    with store_build(target, inputs.readings, alone) as (view, changed):
         result = summarise(view)
     result.outcome = f"stored in {catalog}" if changed else "unchanged; it already holds this content"
     result.skipped = inputs.skipped

@@ -1,0 +1,1 @@
+"""Runs the first four layers in order: from paths to a stored build."""
