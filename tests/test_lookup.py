@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.conftest import SAMPLES, ran, save
@@ -124,6 +126,19 @@ def test_unfinished_compilation_is_no_entry_and_only_a_candidate(cli):
     (served,) = log.program([GATE], crash=True)
     assert len(cli.json("list", save("a.log", log))["entries"]) == 1
     assert ran(cli.json("lookup", served.name, "a.log")) == [(None, "candidate")]
+
+
+def test_leaves_that_are_entries_of_their_own_are_candidates_for_their_group(cli):
+    log = Log()
+    log.program([EXP, WIDE])
+    text = re.sub(r"fn_exp_add_(_0)?\b", lambda name: f"fn_exp_add__cloned_{2 if name[1] else 1}", str(log))
+    leaves = [(f"fn_exp_add__cloned_{leaf}", "candidate") for leaf in (1, 2)]
+    assert ran(cli.json("lookup", "fn_exp_add_", save("a.log", text))) == leaves
+
+
+def test_ir_dump_whose_kernels_are_addresses_is_a_log_without_cache_records(cli):
+    save("a.txt", '{\n (%1) = "cinn_runtime.jit_kernel" () {kernel_info:(0x7f5e24)} : () -> tensor<f32>\n}\n')
+    assert cli.json("summary", "a.txt")["entries"] is None
 
 
 def test_dump_alone_allows_any_host_of_the_stem(cli):

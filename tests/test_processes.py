@@ -73,6 +73,14 @@ def test_prefixes_separate_containers_that_share_a_thread_id_and_mix_their_lines
     assert (summary["processes"], summary["hits"], summary["warnings"]) == (2, 4, [])
 
 
+def test_prefixes_separate_containers_whose_turns_are_long(cli):
+    logs = [rank(0, 7), rank(1, 7)]
+    logs[1].records += ["noise\n"] * 20_000
+    turns = [(0, str(logs[0])), (1, str(logs[1])), (0, rank(0, 7, fails=True).records[-1])]
+    save("a.log", "".join(f"w-{n} | {line}" for n, text in turns for line in text.splitlines(True)))
+    assert ran(cli.json("accuracy", "a.log", status=1)) == [("fn_exp_add_", "exact")]
+
+
 def test_second_compiling_thread_is_the_same_process(cli):
     log = Log()
     log.program([EXP])

@@ -110,6 +110,14 @@ def test_many_runs_are_counts_and_a_few_shapes(cli):
     assert (op["runs"], len(op["before"]), op["source_id"]) == (500, MAX_STATES, None)
 
 
+def test_begin_record_cut_by_glog_counts_and_warns(cli):
+    log = Log()
+    variables = ", ".join(f"x{i}:[dtype=float;place=Place(cpu);dim=2;lod={{}};]" for i in range(900))
+    log.say(f"\nbegin: RunInstructionBase OP id:0 name:a\nBefore: Place(cpu) Op(a), inputs:{{{variables}}}")
+    assert cli.json("trace", save("a.log", log))["runs"] == {"a": 1}
+    assert [warning["line"] for warning in cli.json("summary", "a.log")["warnings"]] == [1]
+
+
 def test_kernel_run_info(cli):
     gpu = "run pd_op.conv2d: thread_id=14, backend=Place(gpu:0), use_cudnn=true, stream=0x55\n"
     runs = cli.json("trace", save("a.log", gpu * 2 + "run pd_op.shape: thread_id=14, backend=Place(cpu)\n"))[

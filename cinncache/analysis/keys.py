@@ -129,7 +129,9 @@ def _by_name(view: BuildView, typed: str) -> list[Match]:
     settled = {match.entry.process for match in matches}
     for entry in view.with_stem(stem_of(name)):
         only_an_artefact = entry.state == "seen" and bool(settled)
-        if entry.process not in settled and not entry.names_complete and not only_an_artefact:
+        is_its_leaf = split_leaf(entry.title)[0] == name  # early builds cache each leaf by itself
+        may_have_served = is_its_leaf or not (entry.names_complete or only_an_artefact)
+        if entry.process not in settled and may_have_served:
             matches.append(_match(entry, "candidate"))
             matches[-1].by_stem = True
     return matches

@@ -14,6 +14,7 @@ from cinncache.extract.run_facts import (
     Tensors,
     Variable,
 )
+from cinncache.logs.glog import CUT_LENGTHS
 from cinncache.logs.records import Record
 
 _MAX_RECORD_BYTES = 30_000
@@ -48,6 +49,8 @@ def read_step(record: Record, notes: Notes) -> Step | None:
     step = _parse_step(record.message[:_MAX_RECORD_BYTES], tensors)
     if not step:
         notes.malformed(record, "RunInstructionBase")
+    elif record.header_bytes + len(record.message) + len(tensors) + 3 in CUT_LENGTHS:
+        notes.warn(record.line, "glog cut this record at 30,000 bytes; some of its tensors are unknown")
     return step
 
 

@@ -38,16 +38,17 @@ def read_program(record: Record, notes: Notes) -> list[Extracted] | None:
         dump = ProgramDump(record.line, "executed", parser.body)
     else:
         dump = ProgramDump(record.line, "source" if heading[1] == b"before" else "kernel", parser.body)
-    return [dump, *_kernel_uses(record.line, parser.body)]
+    return [dump, _kernel_uses(record.line, parser.body)]
 
 
-def read_from_kernel(record: Record, notes: Notes) -> list[Extracted] | None:
+def read_from_kernel(record: Record, notes: Notes) -> KernelUses | None:
     """Any other dump, from its first kernel or check to the end of that block."""
     op = _OP_START.search(record.message)
     if not op or record.thread is not None or notes.is_claimed("ir", record):
         return None
     record.starts_at(len(record.message[: op.start()].rstrip()))
-    return _kernel_uses(record.line, _read_ops(record, notes, text_of(record.message))[0].body)
+    body = _read_ops(record, notes, text_of(record.message))[0].body
+    return _kernel_uses(record.line, body) if body else None
 
 
 def _read_ops(record: Record, notes: Notes, first_line: str) -> tuple[ProgramParser, bool]:
@@ -92,7 +93,7 @@ def _read_ops(record: Record, notes: Notes, first_line: str) -> tuple[ProgramPar
 
 
 def _opens_dump(raw: bytes) -> bool:
-    return raw.rstrip() == b"{" or raw.endswith((b"lowering = {", b"===="))
+    return raw.strip() == b"{" or raw.endswith((b"lowering = {", b"===="))
 
 
 def _mends(parser: ProgramParser, text: str, line: int) -> bool:
@@ -124,7 +125,7 @@ def _float_attribute(op: Op, name: str) -> float | None:
     return float(value) if _FLOAT.fullmatch(value) else None
 
 
-def _kernel_uses(line: int, body: list[PlacedOp]) -> list[Extracted]:
+def _kernel_uses(line: int, body: list[PlacedOp]) -> KernelUses:
     """Follow each check's first operand, through copies, to the kernel that defines it."""
     defined_by: dict[str, tuple[PlacedOp, int]] = {}
     calls, sites = [], []
@@ -154,4 +155,4 @@ def _kernel_uses(line: int, body: list[PlacedOp]) -> list[Extracted]:
                     kernel_line=kernel.line if kernel else None,
                 )
             )
-    return [KernelUses(line, tuple(calls), tuple(sites))] if calls or sites else []
+    return KernelUses(line, tuple(calls), tuple(sites))

@@ -79,9 +79,8 @@ def _describe_empty(reader: BlockReader, scanner: Scanner) -> str:
 def _read_text(facts: FactScanner, reading: Reading, notes: Notes) -> bool:
     """Read a log or a source dump. False if it is neither."""
     sorter = ProcessSorter()
-    add = sorter.add
     for fact, record in facts:
-        add(fact, record.line, record.thread, record.time, record.stream)
+        sorter.add(fact, record)
     sorter.finish(reading)
     reading.prints, reading.lines = notes.prints, facts.scanner.lines
     is_log = facts.scanner.saw_glog or bool(reading.processes)

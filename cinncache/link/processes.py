@@ -11,6 +11,7 @@ from cinncache.extract import facts, run_facts
 from cinncache.link.incidents import Incidents
 from cinncache.link.readings import Incident, ProcessLog, Reading
 from cinncache.link.runs import Runs
+from cinncache.logs.records import Record
 from cinncache.names.hosts import hash_in, split_leaf
 from cinncache.names.kernels import parse_kernel_name
 
@@ -28,6 +29,7 @@ class _Process:
     def __init__(self, number: int, thread: int | None, stream: bytes | None, line: int) -> None:
         self.number = number
         self.stream = stream
+        self.first_tag: bytes | None = None
         self.log = ProcessLog(thread, line, line)
         self.runs = Runs()
         self.times: deque[bytes] = deque(maxlen=_KEPT_TIMES)
@@ -82,12 +84,18 @@ class ProcessSorter:
         self._current: dict[bytes | None, _Process] = {}  # by stream; None is the latest of any
         self._incidents: dict[bytes | None, Incidents] = {}
         self._modules: list[facts.Module] = []
-        self._from_launcher = False
+        self._tag: bytes | None = None
+        self._multiplexed = self._from_launcher = False
         self._quoted_rank: int | None = None
 
-    def add(
-        self, fact: run_facts.Extracted, line: int, thread: int | None, time: bytes, stream: bytes | None
-    ) -> None:
+    def add(self, fact: run_facts.Extracted, record: Record) -> None:
+        line, thread, time, stream = record.line, record.thread, record.time, record.stream
+        self._tag = record.tag
+        if stream and not self._multiplexed:  # so the tags seen so far were writers too
+            self._multiplexed = True
+            for process in self._processes:
+                process.stream = process.first_tag
+                self._current[process.stream] = process
         if type(fact) is run_facts.Step and self._quoted_rank is None:
             self._working(thread, stream, line).runs.add_step(fact, thread, line)
         elif isinstance(fact, facts.LauncherNote):
@@ -146,7 +154,7 @@ class ProcessSorter:
         return process
 
     def _lead(self, process: _Process, line: int, time: bytes, stream: bytes | None) -> _Process:
-        process.stream = process.stream or stream
+        process.stream, process.first_tag = process.stream or stream, process.first_tag or self._tag
         self._current[process.stream] = self._current[None] = process
         process.log.last_line = line
         process.log.records += 1

@@ -8,6 +8,7 @@ progress bar before the header, or a second clock on the first line only, is lef
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import groupby
 
 from cinncache.logs import glog
 
@@ -57,33 +58,46 @@ def begins_with(numbers: bytes, beginning: bytes) -> bool:
 class Streams:
     """Tells apart the writers that a launcher merged into one file, by their prefixes.
 
-    Numbers name a writer once a line with no header has repeated them from before a header. A line
-    count never does that, nor does a progress message.
+    A prefix's numbers are a tag once a line with no header has repeated them, which a line count or
+    a progress message never does. Tags are writers once one has come back after another, which a
+    clock of an unknown form never does.
     """
 
     def __init__(self) -> None:
         self.wrapped = True
+        self.multiplexed = False
         self._known: set[bytes] = set()
+        self._last: bytes | None = None
         self._tries_left = _MAX_TRIES
 
     def saw_bare_header(self) -> None:
         """A launcher prefixes every line, so from here on text before a header is just text."""
         self.wrapped = False
 
-    def identify(self, before: bytes, look_ahead: Callable[[], bytes] | None) -> bytes | None:
+    def tag_of(self, before: bytes, look_ahead: Callable[[], bytes] | None) -> bytes | None:
         """`look_ahead` gives the lines that follow, if `before` is what precedes a header."""
         numbers = numbers_in(before[:MAX_PREFIX_BYTES].partition(b"\r")[0])
-        stream = self._longest_known(numbers)
-        if numbers and not stream and look_ahead and self._tries_left and (model := model_of(before)):
-            self._tries_left -= 1
-            for line in look_ahead().split(b"\n", _LINES_TO_TRY)[:-1]:
-                repeated = numbers_in(shared[0]) if (shared := model.match(line)) else b""
-                if repeated and begins_with(numbers, repeated) and not glog.HEADER_END.search(line):
-                    stream = max(stream or b"", repeated)
-            if stream:
-                self._known.add(stream)
-                self._tries_left = _MAX_TRIES
-        return stream
+        tag = self._longest_known(numbers)
+        if tag:
+            self.multiplexed |= tag != self._last
+        elif numbers and look_ahead and self._tries_left and (model := model_of(before)):
+            tag = self._learn(numbers, model, look_ahead().split(b"\n", _LINES_TO_TRY)[:-1])
+            self._tries_left -= not (tag and self.multiplexed)
+        self._last = tag or self._last
+        return tag
+
+    def _learn(self, numbers: bytes, model: re.Pattern[bytes], lines: list[bytes]) -> bytes | None:
+        prefixes = ((model.match(line), line) for line in lines)
+        numbered = [(own, line) for prefix, line in prefixes if prefix and (own := numbers_in(prefix[0]))]
+        repeats = (
+            own for own, line in numbered if begins_with(numbers, own) and not glog.HEADER_END.search(line)
+        )
+        tag = max(repeats, default=None)
+        if tag:
+            self._known.add(tag)
+            turns = [is_ours for is_ours, _ in groupby(begins_with(own, tag) for own, _ in numbered)]
+            self.multiplexed |= True in turns[1:]
+        return tag
 
     def _longest_known(self, numbers: bytes) -> bytes | None:
         while numbers and numbers not in self._known:

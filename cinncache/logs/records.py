@@ -27,7 +27,8 @@ class Record:
         self.thread: int | None = None
         self.time = self.before = b""
         self.site = 0  # the source line that printed it
-        self.stream: bytes | None = None
+        self.tag: bytes | None = None  # the numbers in its prefix
+        self.stream: bytes | None = None  # those, once they are known to name a writer
         self.header_bytes = self._unfinished_line = 0
 
     @property

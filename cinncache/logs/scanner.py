@@ -83,5 +83,6 @@ class Scanner:
             if not before:
                 self._streams.saw_bare_header()
         if before and self._streams.wrapped:
-            record.stream = self._streams.identify(before, record.raw_following if header else None)
+            record.tag = self._streams.tag_of(before, record.raw_following if header else None)
+            record.stream = record.tag if self._streams.multiplexed else None
         return record
