@@ -127,6 +127,28 @@ def test_interleaved_era_c_ranks_each_get_their_ops(cli):
     assert [entry["ops"][0] for entry in entries] == ["pd_op.exp", "pd_op.tanh"] * 2
 
 
+def test_appended_dumps_that_give_one_name_two_kernels_are_two_processes(cli):
+    text = ""
+    for dtype in ("f32", "f16"):
+        log = Log("C")
+        served = log.program([chain("exp", dtype=dtype)])
+        log.dump_checks(served)
+        text += log.records[-1].replace("IR after lowering = {", "{")
+    log.fail(served[0].name)
+    assert ran(cli.json("accuracy", save("a.log", text + log.records[-1]), status=1)) == [
+        (served[0].host, "exact")
+    ]
+
+
+def test_interleaved_ranks_that_print_the_same_ids_stay_two_processes(cli):
+    logs = [Log("C", thread=1000), Log("C", thread=2000)]
+    for log in logs:
+        log.dump_checks(log.program([EXP]))
+        log.program([GATE])
+    summary = cli.json("summary", save("a.log", interleave(*(log.records for log in logs))))
+    assert (summary["processes"], summary["entries"]) == (2, 4)
+
+
 def test_environment_files_are_never_read(cli):
     save("log/workerlog.0", rank(0))
     save("log/envlog.0", re.sub("fn_exp", "fn_secret", str(rank(1))))
