@@ -86,3 +86,13 @@ def test_a_traceback_printed_twice_is_one_failure(cli):
 def test_collision_is_called_the_likely_bug(cli):
     for command in (["accuracy"], ["lookup", "fn_mul_sub__0"]):
         assert "warning: collision" in cli(*command, SAMPLES / "collision.log").out
+
+
+def test_next_command_adds_the_dump_that_the_log_names(cli):
+    log = Log()
+    log.say('The CINN auto generated source code will writing into file: "/tmp/my run/k.cu"')
+    (served,) = log.program([chain("exp")])
+    log.fail(served.name)
+    assert cli("accuracy", save("a.log", log)).out.endswith(
+        "next: cinncache ingest a.log '/tmp/my run/k.cu'\n"
+    )

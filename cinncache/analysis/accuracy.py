@@ -5,7 +5,7 @@ import math
 from msgspec import Struct
 
 from cinncache import advice
-from cinncache.analysis.gaps import command, dump_hints
+from cinncache.analysis.gaps import add_dump_command, command, dump_hints
 from cinncache.analysis.keys import Key, Match, resolve
 from cinncache.analysis.lookup import add_computations, collision_warnings, match_hints
 from cinncache.analysis.prints import load_groups, stated_outputs
@@ -158,6 +158,8 @@ def _next_command(view: BuildView, check: FailedCheck) -> str:
         return command("audit", view.reference)
     if settled and any(kernel.source for kernel in settled[0].kernels):
         return command("source", settled[0].fusion_hash or settled[0].title, view.reference)
+    if settled and view.overview.dump_paths:
+        return add_dump_command(view, view.overview.dump_paths[0])
     if check.failure.inputs and (not check.matches or any("NaN on both" in text for text in check.readings)):
         return command("trace", view.reference)
     return "cinncache run --accuracy -- python train.py"

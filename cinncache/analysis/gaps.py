@@ -11,12 +11,16 @@ def command(*words: str) -> str:
     return shlex.join(["cinncache", *words])
 
 
+def add_dump_command(view: BuildView, path: str) -> str:
+    if view.is_stored:
+        return command("ingest", path, "--build", view.name)
+    return command("ingest", view.reference, path)
+
+
 def dump_hints(view: BuildView) -> list[str]:
     """A path from a log is suggested and never opened."""
-    logs = [item.file for item in view.overview.inputs if item.kind == "log"][:1]
-    target = ["--build", view.name] if view.is_stored else logs
     return [
-        f"the log names a source dump, {path}; add it with `{command('ingest', path, *target)}`"
+        f"the log names a source dump, {path}; add it with `{add_dump_command(view, path)}`"
         for path in view.overview.dump_paths[:3]
     ]
 

@@ -49,7 +49,7 @@ def trace(
 
 def run(
     command: Annotated[
-        list[str], typer.Argument(metavar="-- COMMAND...", help="The program and its arguments.")
+        list[str], typer.Argument(metavar="COMMAND", help="The program and its arguments, after --.")
     ],
     build: BuildName = None,
     accuracy: Annotated[

@@ -25,7 +25,7 @@ _MAX_LINE_BYTES = 4 << 20
 
 
 def decode(
-    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Kernel names.")] = None,
+    names: Annotated[list[str] | None, typer.Argument(metavar="NAME", help="Kernel names.")] = None,
     form: Tabular = TableFormat.text,
     catalog: Catalog = DEFAULT_CATALOG,
 ) -> None:

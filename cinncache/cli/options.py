@@ -37,9 +37,9 @@ Drawn = Annotated[GraphFormat, _FORMAT]
 Catalog = Annotated[
     str, typer.Option("--catalog", envvar="CINNCACHE_CATALOG", metavar="FILE", help="The catalog.")
 ]
-Build = Annotated[str | None, typer.Argument(metavar="[BUILD]", help=f"{_BUILD} Default: the latest.")]
+Build = Annotated[str | None, typer.Argument(metavar="BUILD", help=f"{_BUILD} Default: the latest.")]
 AnyBuild = Annotated[
-    str | None, typer.Argument(metavar="[BUILD]", help=f"{_BUILD} Default: every stored build.")
+    str | None, typer.Argument(metavar="BUILD", help=f"{_BUILD} Default: every stored build.")
 ]
 OldBuild = Annotated[str, typer.Argument(metavar="OLD", help=_BUILD)]
 NewBuild = Annotated[str, typer.Argument(metavar="NEW", help=_BUILD)]

@@ -55,7 +55,7 @@ def store_paths(
 
 def ingest(
     paths: Annotated[
-        list[str], typer.Argument(metavar="PATH...", help="Files, folders, or - for standard input.")
+        list[str], typer.Argument(metavar="PATH", help="Files, folders, or - for standard input.")
     ],
     build: BuildName = None,
     replace: Annotated[bool, typer.Option("--replace", help="Start the build afresh.")] = False,

@@ -45,11 +45,11 @@ def duration(nanoseconds: float) -> str:
 
 
 def shorten(text: str, room: int) -> str:
-    """Cut the middle: a name's end is its counter or hash."""
+    """Cut a list at its end, and anything else in the middle: a name's end is its counter or hash."""
     if len(text) <= room:
         return text
-    tail = min((room - 3) // 2, 24)
-    return f"{text[: room - 3 - tail]}...{text[-tail:]}"
+    tail = 0 if ", " in text and " on " not in text else min((room - 3) // 2, 24)
+    return f"{text[: room - 3 - tail]}...{text[len(text) - tail :]}"
 
 
 def some(items: Sequence[str], most: int) -> str:
