@@ -73,6 +73,8 @@ def run_all(folder: Path, rounds: int) -> dict[str, Measured]:
         "verbose loop": [*LINE_LOOP, "verbose.log"],
         "verbose": ingest("verbose.log"),
         "verbose tenth": ingest("verbose-tenth.log"),
+        "static loop": [*LINE_LOOP, "static.log"],
+        "static": ingest("static.log"),
         "records loop": [*LINE_LOOP, "records.log"],
         "records": ingest("records.log"),
         "records tenth": ingest("records-tenth.log"),
@@ -93,7 +95,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--folder", type=Path, default=Path("build/benchmarks"), help="for 3.5 GB of inputs")
+    parser.add_argument("--folder", type=Path, default=Path("build/benchmarks"), help="for 4 GB of inputs")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     os.environ.pop("CINNCACHE_CATALOG", None)
@@ -121,6 +123,7 @@ def main() -> int:
         *([ratio("  / rg -c", "verbose", "rg", None)] if "rg" in got else []),
         ratio("  / a tenth of the input", "verbose", "verbose tenth", 12),
         memory("verbose", 200),
+        ratio(f"the same, {size('static.log')} from a static program", "static", "static loop", 1),
         ratio(f"ingest {size('records.log')} of cache records / line loop", "records", "records loop", 15),
         ratio("  / a tenth of the input", "records", "records tenth", 12),
         memory("records", 300),

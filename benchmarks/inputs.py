@@ -25,6 +25,22 @@ for step in range(200):
     print("step", step, "loss", float(loss))
 """
 
+# With the optimizer in the program too, the log is denser in begin and done records.
+STATIC_LOOP = """
+import numpy, paddle
+
+paddle.enable_static()
+hidden = paddle.static.data("x", [8, 16], "float32")
+for _ in range(4):
+    hidden = paddle.tanh(paddle.nn.Linear(16, 16)(hidden))
+loss = hidden.mean()
+paddle.optimizer.Adam(0.1).minimize(loss)
+executor = paddle.static.Executor(paddle.CPUPlace())
+executor.run(paddle.static.default_startup_program())
+for step in range(60):
+    executor.run(feed={"x": numpy.ones([8, 16], "float32")}, fetch_list=[loss])
+"""
+
 
 def paddle_python(folder: Path) -> str:
     if named := os.environ.get("PADDLE_PYTHON"):
@@ -36,11 +52,11 @@ def paddle_python(folder: Path) -> str:
     return str(python)
 
 
-def real_log(folder: Path, name: str) -> bytes:
+def real_log(folder: Path, name: str, program: str = TRAINING_LOOP) -> bytes:
     """One run's GLOG_v=10 output, from a CPU wheel."""
     script, log = folder / "train.py", folder / name
     if not log.exists():
-        script.write_text(TRAINING_LOOP)
+        script.write_text(program)
         environment = os.environ | {"GLOG_v": "10"}
         command = [paddle_python(folder), str(script)]
         done = subprocess.run(
@@ -78,6 +94,8 @@ def main(folder: Path) -> None:
     for name, size in {"verbose.log": 800_000_000, "verbose-tenth.log": 80_000_000}.items():
         if not (folder / name).exists():
             repeat(folder / name, real_log(folder, "run-0.log"), size)
+    if not (folder / "static.log").exists():
+        repeat(folder / "static.log", real_log(folder, "run-static.log", STATIC_LOOP), 800_000_000)
     for rank in range(8):
         if not (path := folder / "ranks" / f"workerlog.{rank}").exists():
             repeat(path, real_log(folder, f"run-{rank}.log"), 200_000_000)

@@ -10,7 +10,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from cinncache.catalog import database, schema
-from cinncache.ingest import gathering, storing
+from cinncache.ingest import storing, workers
 from tests.conftest import DATA, SAMPLES, ran, save
 from tests.groups import chain
 from tests.logs import Log
@@ -158,7 +158,7 @@ def test_there_is_a_released_catalog_for_the_current_format():
 def test_parallel_read_gives_the_same_build(cli, monkeypatch):
     for rank in range(4):
         save(f"log/workerlog.{rank}", log_of("exp", "sin", salt=str(rank)))
-    monkeypatch.setattr(gathering, "_WORTH_A_POOL_BYTES", 0)
+    monkeypatch.setattr(workers, "_WORTH_A_POOL_BYTES", 0)
     answers = []
     for jobs in "13":
         cli("ingest", "log", "--jobs", jobs, "--replace")

@@ -110,6 +110,18 @@ def test_many_runs_are_counts_and_a_few_shapes(cli):
     assert (op["runs"], len(op["before"]), op["source_id"]) == (500, MAX_STATES, None)
 
 
+def test_repeated_records_keep_their_own_lines_and_processes(cli):
+    log = Log()
+    for run in range(2):
+        log.say("Init commandline: x")
+        for phase in ["begin", "done"] * 5 + ["begin"] * run:
+            log.say(f"\n{phase}: RunInstructionBase OP id:0 name:a\nBefore: Place(cpu) Op(a), inputs:{{}}")
+    log.say("the end")
+    answer = cli.json("trace", save("a.log", log))
+    assert [(op["process"], op["runs"]) for op in answer["ops"]] == [("a.log#1", 5), ("a.log#2", 6)]
+    assert [item["line"] for item in answer["unfinished"]] == [str(log).count("\n") - 3]
+
+
 def test_begin_record_cut_by_glog_counts_and_warns(cli):
     log = Log()
     variables = ", ".join(f"x{i}:[dtype=float;place=Place(cpu);dim=2;lod={{}};]" for i in range(900))

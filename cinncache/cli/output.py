@@ -66,3 +66,4 @@ def progress(total_bytes: int) -> Iterator[Callable[[int], None] | None]:
         return
     with typer.progressbar(length=total_bytes, label="reading", file=sys.stderr) as bar:
         yield bar.update
+        bar.update(total_bytes - bar.pos)  # skipped files are not read to their end

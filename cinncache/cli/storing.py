@@ -31,14 +31,19 @@ def store_paths(
     strict: bool = False,
     jobs: int | None = None,
 ) -> "Summary":
-    from cinncache.analysis.summary import summarise
-    from cinncache.catalog.database import refuse_if_foreign
     from cinncache.ingest.gathering import read_inputs
+
+    def check_catalog() -> None:  # importing SQLAlchemy takes as long as reading 100 MB
+        from cinncache.catalog.database import refuse_if_foreign
+
+        refuse_if_foreign(catalog)
+
+    inputs = read_inputs(paths, jobs, progress, meanwhile=check_catalog)
+
+    from cinncache.analysis.summary import summarise
     from cinncache.ingest.storing import Target, default_name, store_build
     from cinncache.link.build import derive_build
 
-    refuse_if_foreign(catalog)  # before a long read
-    inputs = read_inputs(paths, jobs, progress)
     alone = derive_build(inputs.readings)
     warnings = inputs.ignored + alone.overview.warnings
     warn(warnings)
@@ -78,13 +83,11 @@ def ingest(
     Example:
       cinncache ingest samples/failed-check --build nightly
     """
+    result = store_paths(paths, checked_name(build), catalog, replace=replace, strict=strict, jobs=jobs)
+
     from cinncache.render import summary
 
-    answer(
-        summary,
-        store_paths(paths, checked_name(build), catalog, replace=replace, strict=strict, jobs=jobs),
-        form,
-    )
+    answer(summary, result, form)
 
 
 def builds(form: Tabular = TableFormat.text, catalog: Catalog = DEFAULT_CATALOG) -> None:

@@ -51,6 +51,8 @@ def read_step(record: Record, notes: Notes) -> Step | None:
         notes.malformed(record, "RunInstructionBase")
     elif record.header_bytes + len(record.message) + len(tensors) + 3 in CUT_LENGTHS:
         notes.warn(record.line, "glog cut this record at 30,000 bytes; some of its tensors are unknown")
+    else:
+        record.known = step
     return step
 
 

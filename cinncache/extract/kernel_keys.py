@@ -1,17 +1,17 @@
 """Reader for the reasons behind an op's kernel key (`pd_op_to_kernel_pass.cc`, `kernel_dispatch.h`)."""
 
 import re
-from typing import Literal
+from functools import lru_cache
 
 from cinncache.extract.notes import Notes, text_of
-from cinncache.extract.run_facts import KeyNote
+from cinncache.extract.run_facts import KeyNote, KeySubject
 from cinncache.logs.records import Record
 
 _OP = re.compile(r"op name (\S+)")
 _SELECTED = re.compile(r"\[(\S+)\] selected kernel\(is_valid: \d ?\): \((\w+), ([^,]+), (\w+)\)")
 
 # Message, what it decides, and how to say it.
-_REASONS: list[tuple[str, Literal["backend", "layout", "dtype", "note"], str]] = [
+_REASONS: list[tuple[str, KeySubject, str]] = [
     (r"Infer kernel data_type: \[(?!Undefined)(\w+)\] from yaml", "dtype", "the op's definition gives {}"),
     (r"Infer kernel backend: \[(?!Undefined)(\w+)\] from yaml", "backend", "the op's definition gives {}"),
     (r"Infer kernel backend: \[(\w+)\] when", "backend", "{}, the program's place: no tensor inputs"),
@@ -31,16 +31,21 @@ _REASONS: list[tuple[str, Literal["backend", "layout", "dtype", "note"], str]] =
     (r"Handle Special Op", "note", "a special op: it has no kernel"),
     (r"Skip FeedOp", "note", "this feed is skipped"),
 ]
-_COMPILED = [(re.compile(pattern), subject, wording) for pattern, subject, wording in _REASONS]
 
 
 def read_key_note(record: Record, notes: Notes) -> KeyNote | None:
-    message = text_of(record.message[:1000])
+    note = _interpret(record.message[:1000])
+    return KeyNote(record.line, *note) if note else None
+
+
+@lru_cache(maxsize=4096)
+def _interpret(raw: bytes) -> tuple[KeySubject, tuple[str, ...]] | None:
+    message = text_of(raw)
     if found := _OP.match(message):
-        return KeyNote(record.line, "op", found.groups())
+        return "op", found.groups()
     if found := _SELECTED.match(message):
-        return KeyNote(record.line, "kernel", found.groups())
-    for pattern, subject, wording in _COMPILED:
-        if found := pattern.match(message):
-            return KeyNote(record.line, subject, (wording.format(*found.groups()),))
+        return "kernel", found.groups()
+    for pattern, subject, wording in _REASONS:
+        if found := re.match(pattern, message):
+            return subject, (wording.format(*found.groups()),)
     return None

@@ -11,7 +11,8 @@ from cinncache.logs.records import Record
 from cinncache.logs.scanner import Scanner
 
 # A trigger is a regular expression that stays within a line. Match on the message, or on the source
-# file, and never on the source line: it moves between builds.
+# file, and never on the source line: it moves between builds. Hyperscan's speed depends on the whole
+# set, by a factor of two or more, so run the benchmark after a change.
 READERS: list[tuple[bytes, Reader]] = [
     # The compilation cache.
     (rb"Construct FusionInfo:", cache_records.read_construct),
@@ -45,14 +46,14 @@ READERS: list[tuple[bytes, Reader]] = [
     (rb"(begin|done): RunInstructionBase", executor.read_step),
     (rb"\] Place\(", executor.read_late_tensors),
     (rb"\] Run InstructionBase ", messages.read_next_op),
-    (rb"interpreter_util\.cc:\d+\] +\(", executor.read_printed_op),
+    (rb"\] \(%0\) = |\] \(%0, %1[%\d, ]*\) = |\] \(\) = ", executor.read_printed_op),
     (rb"\] Variable: \(", executor.read_parameters),
-    (rb"pd_op_to_kernel_pass\.cc:", kernel_keys.read_key_note),
+    (rb"pd_op_to_kernel", kernel_keys.read_key_note),
     (rb"Disable kernel backend:|promote kernel DataType:", kernel_keys.read_key_note),
     (rb": thread_id=", messages.read_kernel_run),
     # Failures.
     (rb"Accuracy check failed between", failures.read_mismatch),
-    (rb"Accuracy check failed, kernel name|op_call_stack\.cc:", failures.read_error),
+    (rb"Accuracy check failed, kernel name|op_call_stack", failures.read_error),
     (rb"\] Instruction OP id: ", failures.read_instruction_failed),
     (rb" raises an (EnforceNotMet )?exception", failures.read_bare_instruction_failed),
     (rb"Traceback \(most recent call last\):", failures.read_traceback),
@@ -70,6 +71,9 @@ class FactScanner:
     def __iter__(self) -> Iterator[tuple[Extracted, Record]]:
         notes = self._notes
         for trigger, record in self.scanner:
+            if record.known is not None:
+                yield record.known, record
+                continue
             extracted = READERS[trigger][1](record, notes)
             if isinstance(extracted, list):
                 for fact in extracted:

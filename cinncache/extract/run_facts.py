@@ -8,6 +8,8 @@ from msgspec import Struct
 from cinncache.extract.facts import Fact
 from cinncache.pir.programs import PlacedOp
 
+KeySubject = Literal["op", "kernel", "backend", "layout", "dtype", "note"]
+
 _TEMPORARY = re.compile(r"^0x[0-9a-f]+?[0-9]{19}(?:_inner_|(?=[a-z]+_))")
 
 
@@ -36,7 +38,7 @@ class InterpreterCreated(Fact, frozen=True):
 class KeyNote(Fact, frozen=True):
     """A step in choosing an op's kernel. `op` opens the notes on an op, and `kernel` closes them."""
 
-    subject: Literal["op", "kernel", "backend", "layout", "dtype", "note"]
+    subject: KeySubject
     values: tuple[str, ...]
 
 

@@ -4,6 +4,7 @@ from cinncache.extract import facts, run_facts
 from cinncache.link.incidents import Incidents
 from cinncache.link.readings import Incident, Reading
 from cinncache.link.roster import OPENS_BATCH, Roster, said_once
+from cinncache.link.runs import Runs
 from cinncache.logs.records import Record
 
 _LEADING = (
@@ -16,17 +17,27 @@ _FAILING = (run_facts.Mismatch, run_facts.Raised, run_facts.InstructionFailed)
 class ProcessSorter:
     def __init__(self) -> None:
         self._roster = Roster()
+        self._runs: dict[
+            tuple[int | None, bytes | None], Runs
+        ] = {}  # whose steps; any other fact may change it
         self._incidents: dict[bytes | None, Incidents] = {}
         self._modules: list[facts.Module] = []
         self._from_launcher = False
         self._quoted_rank: int | None = None
 
     def add(self, fact: run_facts.Extracted, record: Record) -> None:
-        line, thread, time, stream = record.line, record.thread, record.time, record.stream
+        line, thread, stream = record.line, record.thread, record.stream
+        if type(fact) is run_facts.Step and (runs := self._runs.get((thread, stream))):
+            runs.add_step(fact, thread, line)
+            return
+        time = record.time
         self._roster.note_prefix(record)
         if type(fact) is run_facts.Step and self._quoted_rank is None:
-            self._roster.working(thread, stream, line).runs.add_step(fact, thread, line)
-        elif isinstance(fact, facts.LauncherNote):
+            runs = self._runs[thread, stream] = self._roster.working(thread, stream, line).runs
+            runs.add_step(fact, thread, line)
+            return
+        self._runs.clear()
+        if isinstance(fact, facts.LauncherNote):
             self._from_launcher, self._quoted_rank = True, fact.failed_rank
         elif isinstance(fact, _FAILING):
             self._add_failure(fact, thread, stream)

@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from msgspec.structs import replace
 
 from cinncache.extract import run_facts
-from cinncache.extract.run_facts import Step, Tensors, Variable
+from cinncache.extract.run_facts import Step, Tensors
 from cinncache.link.alignment import align, plain_name
 from cinncache.link.lowering import Lowerings
-from cinncache.link.traces import Program, Seen, Trace, TracedOp, Unfinished
+from cinncache.link.traces import Operand, Program, Seen, Trace, TracedOp, Unfinished
 
 MAX_STATES = 16
 _MAX_CACHED_STEPS = 1 << 15
@@ -91,7 +91,8 @@ class Runs:
                 op, seen = begun[2], self._seen(begun[2], step)
             op.finished += 1
         else:
-            op, seen = self._announced(step, thread) or self._targets.get(step) or self._target(step, line)
+            announced = self._announced(step, thread) if self._next_op else None
+            op, seen = announced or self._targets.get(step) or self._target(step, line)
             op.runs = (op.runs or 0) + 1
             self._trace.runs[step.name] = self._trace.runs.get(step.name, 0) + 1
             self._running[key] = (line, step, op)
@@ -101,7 +102,7 @@ class Runs:
             self._without_tensors[thread] = (line, step, op)
 
     def _announced(self, step: Step, thread: int | None) -> _Target | None:
-        announced = self._next_op.pop(thread, None) if self._next_op else None
+        announced = self._next_op.pop(thread, None)
         found = (
             self.lowerings.by_id.get(announced.op_id) if announced and announced.index == step.index else None
         )
@@ -187,22 +188,22 @@ class Runs:
         return trace if trace != Trace() else None
 
     def _name_parameters(self, op: TracedOp, parameters: run_facts.Parameters) -> None:
-        for operands, named in ((op.inputs, parameters.inputs), (op.outputs, parameters.outputs)):
-            for operand, (parameter, address) in zip(operands, named, strict=False):
-                operand.parameter = parameter if address else None
-
-        def name(
-            variables: tuple[Variable, ...], named: tuple[tuple[str, str | None], ...]
-        ) -> tuple[Variable, ...]:
-            roles = defaultdict(list)
-            for parameter, address in named:
-                roles[self._variable_names.get(address or "")].append(parameter)
-            return tuple(replace(v, parameter=", ".join(roles[v.name]) or None) for v in variables)
-
+        inputs, outputs = (
+            self._roles(op.inputs, parameters.inputs),
+            self._roles(op.outputs, parameters.outputs),
+        )
         for seen in (*op.before, *op.after):
-            tensors = seen.tensors
             seen.tensors = Tensors(
-                tensors.place,
-                name(tensors.inputs, parameters.inputs),
-                name(tensors.outputs, parameters.outputs),
+                seen.tensors.place,
+                tuple([replace(v, parameter=inputs.get(v.name)) for v in seen.tensors.inputs]),
+                tuple([replace(v, parameter=outputs.get(v.name)) for v in seen.tensors.outputs]),
             )
+
+    def _roles(self, operands: list[Operand], named: tuple[tuple[str, str | None], ...]) -> dict[str, str]:
+        """Name the operands. Returns each variable's parameters: it may be passed twice."""
+        for operand, (parameter, address) in zip(operands, named, strict=False):
+            operand.parameter = parameter if address else None
+        roles = defaultdict(list)
+        for parameter, address in named:
+            roles[self._variable_names.get(address or "", "")].append(parameter)
+        return {variable: ", ".join(names) for variable, names in roles.items()}

@@ -5,6 +5,7 @@ import re
 # Severity, date and time; thread; source file and line. There is no process id and no level.
 HEADER_PATTERN = rb"[IWEF](\d{4,8} \d\d:\d\d:\d\d\.\d{6}) +(\d{1,20}) [^\s:\]]{1,200}:(\d{1,9})\]"
 HEADER = re.compile(HEADER_PATTERN + rb" ?")
+TIME_BYTES = len("I0102 03:04:05.000006")
 SHORTEST_TO_FILE_NAME = len("I0102 03:04:05.000006 7 ")
 EMPTY_RECORD = re.compile(HEADER_PATTERN + rb" ?$")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain
+from typing import Any
 
 from cinncache.logs import glog
 from cinncache.logs.blocks import BlockReader
@@ -30,6 +31,13 @@ class Record:
         self.tag: bytes | None = None  # the numbers in its prefix
         self.stream: bytes | None = None  # those, once they are known to name a writer
         self.header_bytes = self._unfinished_line = 0
+        # A reader sets this to its result, if that rests on nothing but this line and the next. The
+        # scanner then gives this same record, renumbered, whenever that text repeats at another time.
+        self.known: Any = None
+
+    def release(self) -> None:
+        """Let go of the block, to be kept for repeats."""
+        self._block = b""
 
     @property
     def ends_file(self) -> bool:

@@ -11,6 +11,7 @@ from cinncache.logs.prefixes import MAX_PREFIX_BYTES, Streams
 from cinncache.logs.records import Record
 
 _MAX_HITS_PER_LINE = 8
+_MAX_REPEAT_BYTES = 12 << 20
 
 
 @lru_cache(maxsize=4)
@@ -41,8 +42,11 @@ class Scanner:
         self._database = _compile(tuple(triggers))
         self._streams = Streams()
         self._last_line = b""
+        self._repeats: dict[int, dict[bytes, Record]] = {}  # by trigger, then by text
+        self._repeat_bytes = 0
 
     def __iter__(self) -> Iterator[tuple[int, Record]]:
+        repeats = self._repeats
         for block in self._reader:
             line = self.lines + 1
             if isinstance(block, CutBlock):
@@ -57,10 +61,34 @@ class Scanner:
                     line += block.count(b"\n", counted, start)
                     end = block.find(b"\n", position - 1)
                     end, hits_in_line = len(block) if end < 0 else end, 0
-                if (hits_in_line := hits_in_line + 1) <= _MAX_HITS_PER_LINE:
-                    yield trigger, self._record(block, start, position, end, line)
+                if (hits_in_line := hits_in_line + 1) > _MAX_HITS_PER_LINE:
+                    continue
+                text = None
+                if trigger in repeats and start:
+                    # From the thread in the header above, to the end of the line below.
+                    above = block.rfind(b"\n", 0, start - 1) + 1
+                    text = block[above + glog.TIME_BYTES : block.find(b"\n", end + 1) + 1]
+                    if record := repeats[trigger].get(text):
+                        record.line = line - 1
+                        yield trigger, record
+                        continue
+                record = self._record(block, start, position, end, line)
+                yield trigger, record
+                if record.known is not None and record.line < line and not record.before:
+                    self._keep(trigger, text, record)
             self.lines = line + block.count(b"\n", start) - block.endswith(b"\n")
             self._last_line = block[block.rfind(b"\n", 0, -1) + 1 :]
+
+    def _keep(self, trigger: int, text: bytes | None, record: Record) -> None:
+        """A training loop logs the same few records millions of times."""
+        kept = self._repeats.setdefault(trigger, {})
+        if text:
+            self._repeat_bytes += len(text)
+            if self._repeat_bytes > _MAX_REPEAT_BYTES:
+                self._repeat_bytes = 0
+                kept.clear()
+            record.release()
+            kept[text] = record
 
     def _record(self, block: bytes, start: int, position: int, end: int, line: int) -> Record:
         # A trigger may lie in the header, and a torn line may hold several: take the last one begun.

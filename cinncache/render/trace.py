@@ -3,6 +3,7 @@
 from itertools import groupby
 
 from cinncache.analysis.trace import ExecutorTrace, Located, Stop
+from cinncache.link.alignment import plain_name
 from cinncache.link.model import FailedInput, Failure
 from cinncache.link.traces import Operand, Seen, TracedOp
 from cinncache.render.layout import (
@@ -75,9 +76,8 @@ def _key(op: TracedOp) -> str | None:
     if op.host_function:
         return op.host_function
     layout = "any" if op.layout == "Undefined(AnyLayout)" else op.layout
-    return (
-        f"{op.kernel} {op.backend}/{layout}/{op.dtype}" if op.kernel and op.backend != "Undefined" else None
-    )
+    name = "" if op.kernel == plain_name(op.op) else f"{op.kernel} "
+    return f"{name}{op.backend}/{layout}/{op.dtype}" if op.kernel and op.backend != "Undefined" else None
 
 
 def _program_blocks(ops: list[Located]) -> list[list[str]]:
