@@ -1,5 +1,7 @@
 import pytest
 
+from cinncache.ingest.reading import read_input
+from cinncache.logs.discovery import Found
 from tests.conftest import SAMPLES, ran, save
 from tests.groups import chain
 from tests.logs import Log
@@ -96,3 +98,15 @@ def test_next_command_adds_the_dump_that_the_log_names(cli):
     assert cli("accuracy", save("a.log", log)).out.endswith(
         "next: cinncache ingest a.log '/tmp/my run/k.cu'\n"
     )
+
+
+def test_check_that_fails_at_every_step_is_one_failure_with_a_count(cli):
+    log = Log()
+    served = log.program([chain("exp")])
+    for _ in range(500):
+        log.dump_checks(served)
+        log.records[-1] = log.records[-1].replace("IR after lowering = {", "ForwardProgram is :\n{")
+        log.fail(served[0].name, values=("2", "1"))
+    assert "failed      500 times" in cli("accuracy", save("a.log", log)).out
+    reading = read_input(Found("a.log", named=True))
+    assert len(reading.incidents) < 100 > len(reading.processes[0].events)

@@ -38,7 +38,7 @@ def test_report_of_an_executor_log_leads_with_its_failure(cli):
 
 def test_report_never_overwrites_its_input(cli):
     shutil.copy(SAMPLES / "collision.log", "a.log")
-    assert "left untouched" in cli.error("report", "a.log", "-o", "a.log")
+    assert "left untouched" in cli.error("report", ".", "-o", "a.log")
     assert Path("a.log").read_bytes() == (SAMPLES / "collision.log").read_bytes()
 
 

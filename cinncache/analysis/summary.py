@@ -43,6 +43,8 @@ def summarise(view: BuildView) -> Summary:
         pointers.append(f"see which kernel ran for the failed check: `{command('accuracy', view.reference)}`")
     if len(failures) > checks:
         pointers.append(f"see the op that failed: `{command('trace', view.reference)}`")
+    elif overview.has_trace and overview.entries is None and not checks:
+        pointers.append(f"see what the executor ran: `{command('trace', view.reference)}`")
     hints = list(overview.notes)
     if overview.entries is None:
         hints += [f"there are no cache records; {advice.CACHE_RECORDS}", *dump_hints(view)]

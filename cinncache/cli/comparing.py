@@ -87,13 +87,14 @@ def report(
     from cinncache.analysis.report import gather_report
     from cinncache.render.report import page
 
-    for path in filter(None, (build, against, catalog)):
-        if os.path.exists(path) and os.path.exists(output) and os.path.samefile(path, output):
-            raise CannotAnswerError(
-                f"{output} is an input of this report, and was left untouched", "name another file with -o"
-            )
-    with opened(catalog, build, *filter(None, [against])) as (view, *older):
-        result = gather_report(view, older[0] if older else None)
+    with opened(catalog, build, *filter(None, [against])) as views:
+        for path in [catalog, *(item.file for view in views for item in view.overview.inputs)]:
+            if os.path.exists(path) and os.path.exists(output) and os.path.samefile(path, output):
+                raise CannotAnswerError(
+                    f"{output} is an input of this report, and was left untouched",
+                    "name another file with -o",
+                )
+        result = gather_report(views[0], views[1] if against else None)
     html = page(result).encode(errors="backslashreplace")
     with open(output, "wb") as file:
         file.write(html)

@@ -48,12 +48,11 @@ def read_cache_folder(path: str, notes: Notes) -> tuple[CacheFolder, str]:
     if listed and not modules:
         modules, code_file = [Module(1, tuple(listed), complete=True)], _NAMES
 
-    scratch: tuple[int, ...] = ()
     symbols: tuple[SymbolSource, ...] = ()
     problem = "is missing or unreadable" if meta is None else None
     if meta is not None:
         try:
-            scratch, symbols = _parse_meta(meta)
+            symbols = _parse_meta(meta)
         except ValueError as error:
             problem = str(error)
     facts = CacheFolder(
@@ -62,7 +61,6 @@ def read_cache_folder(path: str, notes: Notes) -> tuple[CacheFolder, str]:
         device=device if device.isdecimal() else None,
         has_library=has_library,
         meta_problem=problem,
-        scratch_bytes=scratch,
         symbols=symbols,
         code_file=code_file,
         modules=tuple(modules),
@@ -78,7 +76,7 @@ def _read_small(folder: str, name: str) -> bytes | None:
         return file.read(MAX_META_BYTES + 1)
 
 
-def _parse_meta(meta: bytes) -> tuple[tuple[int, ...], tuple[SymbolSource, ...]]:
+def _parse_meta(meta: bytes) -> tuple[SymbolSource, ...]:
     """n (u64), n scratch sizes (i64), m (u64), m of (position, kind, input, index) (i32)."""
     buffers = int.from_bytes(meta[:8], "little")
     symbols_at = 16 + 8 * buffers
@@ -86,5 +84,4 @@ def _parse_meta(meta: bytes) -> tuple[tuple[int, ...], tuple[SymbolSource, ...]]
     if len(meta) > MAX_META_BYTES or len(meta) != symbols_at + 16 * symbols:
         raise ValueError("has a length that its counts do not give")
     rows = struct.iter_unpack("<4i", meta[symbols_at:])
-    sources = tuple(SymbolSource(kind == 1, tensor, index) for _, kind, tensor, index in rows)
-    return struct.unpack_from(f"<{buffers}q", meta, 8), sources
+    return tuple(SymbolSource(kind == 1, tensor, index) for _, kind, tensor, index in rows)

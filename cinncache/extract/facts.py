@@ -177,7 +177,6 @@ class CacheFolder(Struct, frozen=True):
     device: str | None
     has_library: bool
     meta_problem: str | None
-    scratch_bytes: tuple[int, ...]
     symbols: tuple[SymbolSource, ...]
     code_file: str | None
     modules: tuple[Module, ...]

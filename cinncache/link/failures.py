@@ -59,7 +59,7 @@ def _merge_repeats(failures: list[Failure]) -> list[Failure]:
         if not twin:
             twins.append(failure)
             continue
-        twin.count += twin.instruction is not None and failure.instruction is not None
+        twin.count += failure.count if None not in (twin.instruction, failure.instruction) else 0
         for field in Failure.__struct_fields__:
             if getattr(twin, field) is None:
                 setattr(twin, field, getattr(failure, field))
@@ -123,6 +123,7 @@ def _describe(incident: Incident, reading: Reading, suspects: list[_Dumps], cert
         evidence=[Evidence(reading.label, record.line, role) for record, role in records if record],
         processes=[suspect.label for suspect in suspects],
         certain=certain,
+        count=incident.count,
         enclosing=incident.enclosing,
         variables=[str(variable) for variable in incident.tensors.inputs] if incident.tensors else [],
         quoted_rank=incident.quoted_rank,

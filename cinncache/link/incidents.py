@@ -1,5 +1,7 @@
 """Gathers the records of one failure: mismatch, logged error, warnings and traceback."""
 
+from msgspec.structs import replace
+
 from cinncache.extract.run_facts import InstructionFailed, Mismatch, Raised
 from cinncache.link.readings import Incident
 
@@ -12,13 +14,28 @@ class Incidents:
 
     def __init__(self) -> None:
         self.all: list[Incident] = []
+        self._merge_at = _MAX_OPEN
         self._before_warning: dict[int | None, Incident] = {}  # by thread
         self._before_traceback: list[Incident] = []
+
+    def _keep(self, incident: Incident) -> None:
+        """A program that catches an error may meet it at every step. Those that are over become a count."""
+        if len(self.all) >= self._merge_at:
+            waiting = {id(other) for other in (*self._before_traceback, *self._before_warning.values())}
+            distinct: dict[object, Incident] = {}
+            for other in self.all:
+                first = distinct.setdefault(
+                    id(other) if id(other) in waiting else _without_lines(other), other
+                )
+                first.count += other.count if first is not other else 0
+            self.all = list(distinct.values())
+            self._merge_at = 2 * len(self.all) + _MAX_OPEN
+        self.all.append(incident)
 
     def add_mismatch(self, mismatch: Mismatch, thread: int | None, blank: Incident) -> None:
         blank.mismatch = mismatch
         self._before_warning[thread] = blank
-        self.all.append(blank)
+        self._keep(blank)
 
     def add_error(self, raised: Raised, thread: int | None, blank: Incident) -> None:
         """The error's text in a record comes before the warning; without a header, usually after it."""
@@ -27,7 +44,7 @@ class Incidents:
         incident = self._before_warning.get(thread)
         if not incident or incident.raised:
             incident = self._before_warning[thread] = blank
-            self.all.append(blank)
+            self._keep(blank)
         incident.raised = raised
 
     def add_warning(self, failed: InstructionFailed, thread: int | None, blank: Incident) -> Incident | None:
@@ -44,7 +61,7 @@ class Incidents:
                     incident.count = 0
                 return None
         if not incident:
-            self.all.append(incident := blank)
+            self._keep(incident := blank)
         incident.failed = failed
         self._before_traceback = [*self._before_traceback[-_MAX_OPEN:], incident]
         return incident
@@ -67,6 +84,11 @@ class Incidents:
             t: other for t, other in self._before_warning.items() if other is not incident
         }
         return True
+
+
+def _without_lines(incident: Incident) -> tuple[object, ...]:
+    records = (record and replace(record, line=0) for record in (incident.failed, incident.raised))
+    return tuple(incident.suspects), incident.quoted_rank, *records
 
 
 def _message(incident: Incident | None) -> str | None:

@@ -59,7 +59,7 @@ class Lowerings:
 
     def add_lowered(self, dump: ProgramDump) -> list[TracedOp]:
         """Returns the ops of the outermost block."""
-        program = Program(dump.line, _flatten(dump.body), has_source=self.source is not None)
+        program = Program(dump.line, _flatten(dump.body))
         kernel_ops = walk(dump.body)
         if self.source:
             _join_source(walk(self.source.body), kernel_ops, program.ops)
@@ -109,7 +109,7 @@ class Lowerings:
             ops = _flatten(self.source.body)
             for placed, op in zip(walk(self.source.body), ops, strict=True):
                 op.source_id = placed.op.op_id
-            self.programs.append(Program(self.source.line, ops, has_source=True))
+            self.programs.append(Program(self.source.line, ops))
         elif self._choices:
             self.programs.append(Program(self._choices[0].line, self._choices, printed=False))
         self.source, self._choices, self._choosing = None, [], None

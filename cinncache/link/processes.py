@@ -122,9 +122,9 @@ class ProcessSorter:
         )
         process.checked |= checked
         for call in uses.calls:
-            process.add(call)
+            process.add_once(call, call.host_function)
         for site in uses.sites:
-            process.add(site)
+            process.add_once(site, (site.name, site.origin_id, site.host_function, site.output))
 
     def _add_dump(self, dump: run_facts.ProgramDump, stream: bytes | None) -> None:
         process = speaker = self._roster.speaker(stream, dump.line)

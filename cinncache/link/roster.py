@@ -6,7 +6,7 @@ header, go to the process that spoke last.
 """
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 from cinncache.extract import facts
 from cinncache.link.readings import ProcessLog
@@ -34,6 +34,7 @@ class Tracked:
         self.compiling: dict[str, int] = {}  # host function: how many worker records it has had
         self.hosts: set[str] = set()
         self.checked: dict[str, str] = {}  # group name: host function, as its IR dumps show
+        self._shown: set[Hashable] = set()
         self.batch_start: int | None = None
         self.is_idle = True  # it has only announced itself
 
@@ -60,6 +61,12 @@ class Tracked:
                 ("executor", "Compiling")
             )
         events.append(event)
+
+    def add_once(self, event: facts.CompileEvent, meaning: Hashable) -> None:
+        """For what a dump shows: some builds print a program again at every call."""
+        if meaning not in self._shown:
+            self._shown.add(meaning)
+            self.add(event)
 
     def _begin_compiling(self, name: str) -> None:
         self.compiling[name] = 0

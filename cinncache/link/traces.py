@@ -50,7 +50,6 @@ class Program(Struct):
     line: int
     ops: list[TracedOp]
     printed: bool = True  # False for ops known only from records, with no dump
-    has_source: bool = False
     listed: bool = False  # its instructions were printed
 
 
