@@ -1,0 +1,65 @@
+"""The docs show what the commands print. `python -m tests.test_docs` writes their output again."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from cinncache.cli.app import COMMANDS
+from tests.conftest import COMMAND, ROOT, SAMPLES
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"(?ms)^```console\n(.*?)^```$")
+
+
+def with_real_output(page):
+    """The page's text, with each command run in order in a new folder that has the samples."""
+    ours = ("GLOG_", "FLAGS_", "CINNCACHE_")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+
+    def transcript(block):
+        text = ""
+        for line in re.findall(r"(?m)^\$ cinncache (.*)", block[1]):
+            done = subprocess.run(
+                [COMMAND, *shlex.split(line)],
+                cwd=folder,
+                env=environment | {"COLUMNS": "100"},
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+            )
+            assert done.returncode in (0, 1), done.stdout
+            text += f"$ cinncache {line}\n{done.stdout}\n"
+        return f"```console\n{text[:-1]}```"
+
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(SAMPLES, Path(folder, "samples"))
+        return BLOCK.sub(transcript, page.read_text())
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
+)
+def test_commands_print_what_the_page_shows(page):
+    assert with_real_output(page) == page.read_text()
+
+
+def test_links_lead_somewhere():
+    links = [(page, target) for page in PAGES for target in re.findall(r"\]\(([^)#]+)", page.read_text())]
+    assert len(links) > len(PAGES)
+    assert [link for link in links if not (link[0].parent / link[1]).exists()] == []
+
+
+def test_every_command_is_in_the_reference():
+    reference = (ROOT / "docs" / "commands.md").read_text()
+    assert [name for name in COMMANDS if f"`{name}" not in reference] == []
+
+
+if __name__ == "__main__":
+    for path in PAGES:
+        path.write_text(with_real_output(path))
