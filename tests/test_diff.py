@@ -91,6 +91,13 @@ def test_half_the_ops_in_common_is_no_pair(cli):
     assert [len(answer[key]) for key in LISTS] == [0, 0, 1, 1, 0]
 
 
+def test_weak_likeness_to_two_groups_is_no_pair(cli):
+    build("old", [chain("exp", "sin", "cos", "abs", "log")])
+    build("new", [chain("exp", "sin", "cos", "erf", "tanh"), chain("sqrt", "floor", "cos", "abs", "log")])
+    answer = cli.json("diff", "old", "new", status=1)
+    assert [len(answer[key]) for key in LISTS] == [0, 0, 2, 1, 0]
+
+
 def test_change_in_reuse_is_noted_and_is_no_difference(cli):
     build("old", [chain("exp")])
     build("new", [chain("exp")] * 3)

@@ -11,6 +11,8 @@ from cinncache.analysis.neighbours import Neighbours, Traits
 
 Pool = Mapping[int, Traits]
 _ROUNDS = 3
+_STRONG_SHARE = 0.8
+_CLOSE_SHARE = 0.1
 
 
 def pair_nearest(
@@ -71,20 +73,30 @@ def pair_similar_ops(old: Pool, new: Pool) -> dict[int, int]:
     """Only groups that kept more than half of their ops in order: a false pair misleads more than none."""
     old_names = {i: traits.computation.op_names for i, traits in old.items()}
     new_names = {j: traits.computation.op_names for j, traits in new.items()}
+    shares: defaultdict[int, dict[int, float]] = defaultdict(dict)  # of ops kept, for each possible pair
 
     def cost(i: int, j: int) -> tuple[float, bool, int] | None:
         kept = _longest_common(old_names[i], new_names[j]) / max(len(old_names[i]), len(new_names[j]), 1)
         if kept <= 0.5:
             return None
+        shares[i][j] = kept
         a, b = old[i].computation, new[j].computation
         attributes = {(node.name, node.attributes) for node in a.nodes} ^ {
             (n.name, n.attributes) for n in b.nodes
         }
         return -kept, a.inputs != b.inputs, len(attributes)
 
-    return pair_nearest(
+    pairs = pair_nearest(
         list(old), list(new), lambda i: old[i].sequence_features(), lambda j: new[j].sequence_features(), cost
     )
+    # Among many groups, some share half their ops by chance. So a weak pair must have no close rival.
+    strong = {j for i, j in pairs.items() if shares[i][j] >= _STRONG_SHARE}
+
+    def is_rivalled(i: int, j: int) -> bool:
+        others = (share for k, share in shares[i].items() if k not in strong and new_names[k] != new_names[j])
+        return any(share > shares[i][j] - _CLOSE_SHARE for share in others)
+
+    return {i: j for i, j in pairs.items() if j in strong or not is_rivalled(i, j)}
 
 
 def _longest_common(a: Sequence[str], b: Sequence[str]) -> int:
