@@ -110,3 +110,14 @@ def test_check_that_fails_at_every_step_is_one_failure_with_a_count(cli):
     assert "failed      500 times" in cli("accuracy", save("a.log", log)).out
     reading = read_input(Found("a.log", named=True))
     assert len(reading.incidents) < 100 > len(reading.processes[0].events)
+
+
+@pytest.mark.parametrize(("ending", "certainty"), [("", "candidate"), ("\n", "exact")])
+@pytest.mark.parametrize("start", ["Traceback", "    Precondition"])
+def test_name_that_ends_the_file_may_be_the_beginning_of_another(cli, ending, certainty, start):
+    log = Log()
+    served = log.program([chain("exp", dims=(size,)) for size in range(1, 14)])
+    log.fail("fn_exp__11")
+    traceback = log.records.pop()
+    text = str(log) + traceback[traceback.index(start) : traceback.index("fn_exp__11") + 9] + ending
+    assert ran(cli.json("accuracy", save("a.log", text), status=1)) == [(served[2].host, certainty)]

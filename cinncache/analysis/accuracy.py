@@ -68,7 +68,11 @@ def explain_checks(view: BuildView) -> list[FailedCheck]:
 
 def _explain(view: BuildView, failure: Failure) -> FailedCheck:
     matches = resolve(view, Key("name", failure.name), failure.processes) if failure.name else []
-    if not failure.certain:
+    name = failure.name or ""
+    is_cut = failure.name_may_be_cut and any(
+        key != name and key.startswith(name) for key in view.aliases() if "_COND_" not in key
+    )
+    if is_cut or not failure.certain:
         for match in matches:
             match.certainty = weakest(match.certainty, "candidate")
     add_computations(view, matches)
@@ -80,7 +84,8 @@ def _explain(view: BuildView, failure: Failure) -> FailedCheck:
     check.warnings = collision_warnings(view, matches)
     _measure(check)
     check.readings = _interpret(check)
-    check.hints = _hints(view, check)
+    check.hints = [f"the file ends in the name {name}, and longer names begin so: is it cut?"] * is_cut
+    check.hints += _hints(view, check)
     check.next_command = _next_command(view, check)
     return check
 

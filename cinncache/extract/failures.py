@@ -53,7 +53,9 @@ def _raised(
         message += _wrapped_rest(record, line)
         check = _CHECK.search(message)
     name = (check[1] or check[2]) if check else None
-    return Raised(line, message, in_traceback, name, int(check[3]) if check and check[3] else None, frame)
+    index = int(check[3]) if check and check[3] else None
+    may_be_cut = bool(name and message.endswith(name)) and record.ends_file_at(line)
+    return Raised(line, message, in_traceback, name, index, frame, may_be_cut)
 
 
 def _wrapped_rest(record: Record, line: int) -> str:

@@ -138,6 +138,7 @@ class Raised(Fact, frozen=True):
     check: str | None  # the group that a failed accuracy check names
     index: int | None
     python_line: str | None = None
+    may_be_cut: bool = False  # the file ends in the check's name
 
 
 class Crash(Fact, frozen=True):

@@ -130,7 +130,7 @@ def _describe(incident: Incident, reading: Reading, suspects: list[_Dumps], cert
     )
     if raised:
         failure.message, failure.python_line = raised.message, raised.python_line
-        failure.name, failure.index = raised.check, raised.index
+        failure.name, failure.index, failure.name_may_be_cut = raised.check, raised.index, raised.may_be_cut
     if failed:
         failure.op, failure.origin_id, failure.instruction = failed.name, failed.origin_id, failed.instruction
     if mismatch:

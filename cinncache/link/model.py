@@ -119,6 +119,7 @@ class Failure(Struct):
     quoted_rank: int | None = None
     is_check: bool = False
     name: str | None = None
+    name_may_be_cut: bool = False
     index: int | None = None
     actual: str | None = None
     expected: str | None = None

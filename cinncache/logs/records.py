@@ -44,6 +44,10 @@ class Record:
         """The file ends in this line, with no newline: its last word may be cut."""
         return self._end > len(self._block)
 
+    def ends_file_at(self, line: int) -> bool:
+        """As `ends_file`, for this line or one that `following` has given."""
+        return line == self._unfinished_line or (line == self._own_line and self.ends_file)
+
     def starts_at(self, position: int) -> None:
         """For a line without a header: what lies before this position in `message` is prefix."""
         if self.thread is None:
