@@ -198,12 +198,17 @@ def test_closed_pipe_ends_quietly():
 
 
 def test_ctrl_c_ends_quietly_and_stores_nothing():
-    with subprocess.Popen([COMMAND, "ingest", "-"], stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        [COMMAND, "ingest", "-"],
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
+    ) as process:
         process.stdin.write(Path(big_log()).read_bytes())
         process.stdin.flush()
         time.sleep(0.2)
         process.send_signal(signal.SIGINT)
-        assert (process.wait(), process.stderr.read().strip()) == (130, b"")
+        assert (process.wait(60), process.stderr.read().strip()) == (130, b"")
     assert not os.path.exists("cinncache.db")
 
 
