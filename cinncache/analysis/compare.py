@@ -37,6 +37,20 @@ def kinds_of(differences: list[Difference]) -> list[str]:
     return [kind for kind in KINDS if kind in present]
 
 
+class Explained(Struct, frozen=True):
+    """An entry's differences from another, as `diff` and `misses` both give them."""
+
+    differences: list[Difference]
+
+    @property
+    def kinds(self) -> list[str]:
+        return kinds_of(self.differences)
+
+    @property
+    def details(self) -> list[str]:
+        return [difference.text for difference in self.differences]
+
+
 def compare(old: Computation, new: Computation) -> list[Difference]:
     """Empty exactly when the fingerprints are equal."""
     return _Comparison(old, new).run()

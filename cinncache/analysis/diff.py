@@ -7,7 +7,7 @@ import networkx as nx
 from msgspec import Struct
 
 from cinncache import advice
-from cinncache.analysis.compare import Difference, compare, kinds_of
+from cinncache.analysis.compare import Explained, compare
 from cinncache.analysis.gaps import require_entries
 from cinncache.analysis.generated import compare_generated
 from cinncache.analysis.neighbours import Traits
@@ -21,16 +21,11 @@ from cinncache.link.model import Entry
 from cinncache.pir.computation import Computation
 
 
-class Change(Struct, frozen=True):
+class Change(Explained, frozen=True):
     old: Entry
     new: Entry
-    differences: list[Difference]
     code: tuple[list[str], list[str]] | None = None
     computations: tuple[Computation, Computation] | None = None
-
-    @property
-    def kinds(self) -> list[str]:
-        return kinds_of(self.differences)
 
     def lines(self) -> tuple[list[str], list[str]]:
         """Both sides, normalised: their ops, or their code if it is the code that differs."""
@@ -198,7 +193,8 @@ class _Differ:
             before or next(iter(old.variants.values())),
             after or next(iter(new.variants.values())),
         )
-        self.result.changed.append(Change(before, after, *compare_generated(before, after)))
+        differences, code = compare_generated(before, after)
+        self.result.changed.append(Change(differences, before, after, code))
         self._paired(old, new)
 
     def _take_changed_ops(self) -> None:
@@ -224,7 +220,7 @@ class _Differ:
         for i, j in pairs.items():
             before, after = self.old.pop(i), self.new.pop(j)
             computations = (old.pop(i).computation, new.pop(j).computation)
-            change = Change(before.entry, after.entry, compare(*computations), computations=computations)
+            change = Change(compare(*computations), before.entry, after.entry, computations=computations)
             if before.entry.from_leaf != after.entry.from_leaf and change.kinds == ["shape"]:
                 self.result.unknown_old.append(before.entry)  # a leaf's shapes are not its group's
                 self.result.unknown_new.append(after.entry)

@@ -9,14 +9,9 @@ from cinncache.analysis.gaps import require_entries
 from cinncache.analysis.lookup import look_up
 from cinncache.catalog.queries import BuildView
 from cinncache.errors import CannotAnswerError
-from cinncache.link.model import Entry
 
 # Nodes have `kind`, `label` and `process`; edges have `certainty`.
 Chain: TypeAlias = "nx.DiGraph[str]"
-
-
-def _identity(entry: Entry) -> tuple[str, str | None, str]:
-    return entry.process, entry.fusion_hash, entry.title
 
 
 def build_graph(view: BuildView, around: str | None = None) -> Chain:
@@ -40,7 +35,7 @@ def build_graph(view: BuildView, around: str | None = None) -> Chain:
     entry_nodes: dict[tuple[str, str | None, str], str] = {}
     group_nodes: dict[tuple[str, str], str] = {}
     for entry in entries:
-        node = entry_nodes[_identity(entry)] = add("entry", entry.fusion_hash or entry.title, entry.process)
+        node = entry_nodes[entry.identity] = add("entry", entry.fusion_hash or entry.title, entry.process)
         for name in entry.group_names:
             group_nodes[entry.process, name] = add("group", name, entry.process)
             graph.add_edge(group_nodes[entry.process, name], node, certainty="exact")
@@ -53,7 +48,7 @@ def build_graph(view: BuildView, around: str | None = None) -> Chain:
 
     for check in explain_checks(view):
         name = check.failure.name or "unknown"
-        matches = [match for match in check.matches if _identity(match.entry) in entry_nodes]
+        matches = [match for match in check.matches if match.entry.identity in entry_nodes]
         if around is not None and not matches:
             continue
         node = add("check", name, ", ".join(check.failure.processes))
@@ -62,9 +57,7 @@ def build_graph(view: BuildView, around: str | None = None) -> Chain:
             if key not in group_nodes:
                 group_nodes[key] = add("group", name, match.entry.process)
             if not match.group:
-                graph.add_edge(
-                    group_nodes[key], entry_nodes[_identity(match.entry)], certainty=match.certainty
-                )
+                graph.add_edge(group_nodes[key], entry_nodes[match.entry.identity], certainty=match.certainty)
             graph.add_edge(
                 node, group_nodes[key], certainty="exact" if check.failure.certain else "candidate"
             )

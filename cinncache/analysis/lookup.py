@@ -33,9 +33,7 @@ def look_up(views: list[BuildView], text: str) -> Lookup:
     hints: list[str] = []
     for view in reversed(searchable):
         found = [match for key in keys for match in resolve(view, key)]
-        found = list(
-            {(m.entry.process, m.entry.fusion_hash, m.entry.title): m for m in reversed(found)}.values()
-        )[::-1]
+        found = list({m.entry.identity: m for m in reversed(found)}.values())[::-1]
         add_computations(view, found)
         matches += found
         warnings += collision_warnings(view, found)

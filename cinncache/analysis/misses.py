@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from msgspec import Struct
 
 from cinncache import advice
-from cinncache.analysis.compare import Difference, compare, compare_unfingerprinted, kinds_of
+from cinncache.analysis.compare import Difference, Explained, compare, compare_unfingerprinted, kinds_of
 from cinncache.analysis.gaps import require_entries
 from cinncache.analysis.neighbours import Neighbours, Traits
 from cinncache.analysis.prints import load_computations, short_ops
@@ -24,14 +24,9 @@ _SAVINGS = {
 }
 
 
-class Miss(Struct, frozen=True):
+class Miss(Explained, frozen=True):
     entry: Entry
     nearest: Entry
-    differences: list[Difference]
-
-    @property
-    def kinds(self) -> list[str]:
-        return kinds_of(self.differences)
 
 
 class Misses(Struct, frozen=True):
@@ -111,7 +106,7 @@ def _explain_family(family: list[Entry], traits: list[Traits]) -> list[Miss]:
             candidates.append((len(kinds_of(structural)), len(candidates), other, differences))
         if candidates:
             _, _, other, differences = min(candidates)
-            misses.append(Miss(entry, family[other], differences or [_likely_cause(entry, family[other])]))
+            misses.append(Miss(differences or [_likely_cause(entry, family[other])], entry, family[other]))
         earlier.add(number, features)
     return misses
 

@@ -86,6 +86,11 @@ class Entry(Struct, omit_defaults=True):
         return len({group.fingerprint for group in self.groups} - {None}) > 1
 
     @property
+    def identity(self) -> tuple[str, str | None, str]:
+        """Equal for one entry as two queries return it."""
+        return self.process, self.fusion_hash, self.title
+
+    @property
     def title(self) -> str:
         return self.host_function or next(iter(self.group_names), None) or f"hash {self.fusion_hash}"
 

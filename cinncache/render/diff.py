@@ -45,7 +45,7 @@ def _entries(result: Diff, heading: str, entries: list[Entry]) -> list[str]:
 
 
 def _change(change: Change, verbose: bool) -> list[str]:
-    details = [difference.text for difference in change.differences]
+    details = change.details
     if not verbose and len(details) > _MOST_DETAILS:
         details[_MOST_DETAILS:] = [f"and {len(details) - _MOST_DETAILS} more; --verbose shows all"]
     unified = _unified(change) if verbose or change.code else []
@@ -115,7 +115,7 @@ def document(result: Diff) -> Document:
             "old": entry_json(change.old),
             "new": entry_json(change.new),
             "kinds": change.kinds,
-            "details": [difference.text for difference in change.differences],
+            "details": change.details,
             "source_diff": "\n".join(_unified(change)) if change.code else None,
         }
         for change in result.changed
@@ -141,8 +141,7 @@ def table(result: Diff) -> Table:
         return " ".join(entry.title for entry in entries)
 
     rows: list[tuple[Cell, ...]] = [
-        ("changed", c.old.title, c.new.title, " ".join(c.kinds), "; ".join(d.text for d in c.differences))
-        for c in result.changed
+        ("changed", c.old.title, c.new.title, " ".join(c.kinds), "; ".join(c.details)) for c in result.changed
     ]
     rows += [("regrouped", titles(item.old), titles(item.new), None, None) for item in result.regrouped]
     for status, entries, is_old in (

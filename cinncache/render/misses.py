@@ -17,7 +17,7 @@ def headline(result: Misses) -> str:
 def text(result: Misses) -> str:
     blocks = []
     for miss in result.misses:
-        details = [difference.text for difference in miss.differences]
+        details = miss.details
         details[_MOST_DETAILS:] = [f"and {len(details) - _MOST_DETAILS} more"] * (
             len(details) > _MOST_DETAILS
         )
@@ -44,7 +44,7 @@ def document(result: Misses) -> Document:
             "entry": entry_json(miss.entry),
             "nearest": entry_json(miss.nearest),
             "kinds": miss.kinds,
-            "details": [difference.text for difference in miss.differences],
+            "details": miss.details,
         }
         for miss in result.misses
     ]
@@ -59,7 +59,7 @@ def table(result: Misses) -> Table:
             m.entry.title,
             m.nearest.title,
             " ".join(m.kinds),
-            "; ".join(d.text for d in m.differences),
+            "; ".join(m.details),
         )
         for m in result.misses
     ]

@@ -34,7 +34,7 @@ def _search_text(entry: Entry) -> str:
 
 def page(report: Report) -> str:
     def identity(entry: Entry) -> tuple[object, ...]:
-        return entry.process, entry.fusion_hash, entry.title, entry.thread
+        return entry.identity, entry.thread
 
     numbers = {identity(view.entry): number for number, view in enumerate(report.entries, 1)}
     environment = Environment(
