@@ -49,7 +49,7 @@ class Log:
         ]
         ingredients = (replace(group, steps=tuple(steps)), style.symbol_offset, style.bookkeeping)
         text = f"{ingredients}{self.salt * (self.era != 'C')}{name * (not self.cache)}"
-        return str(int.from_bytes(hashlib.sha256(text.encode()).digest()[:8]))
+        return str(int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], "big"))
 
     def program(
         self, groups: list[Group], style: Style = PLAIN, order: list[int] | None = None, crash: bool = False

@@ -9,7 +9,7 @@ from cinncache.names.buckets import Bucket, bucket_of
 from cinncache.names.hosts import hash_in, split_leaf, without_companion
 from cinncache.names.kernels import parse_kernel_name
 
-_NAME = re.compile(rb"(?<!\w)fn_\w++")
+_NAME = re.compile(rb"(?<!\w)fn_\w+")
 
 
 class Decoded(Struct, frozen=True):

@@ -50,7 +50,11 @@ def run_logged(
     try:
         with open(log_path, "xb") as log, open(log_path, "rb") as follower:
             child = subprocess.Popen(
-                command, env=environment, stdout=log, stderr=log, process_group=None if shares_group else 0
+                command,
+                env=environment,
+                stdout=log,
+                stderr=log,
+                preexec_fn=None if shares_group else os.setpgrp,
             )
             for number in early:
                 pass_on(number)

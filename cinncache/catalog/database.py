@@ -18,6 +18,7 @@ from cinncache.errors import CannotAnswerError
 
 APPLICATION_ID = b"CINN"
 BUSY_SECONDS = 300
+_SQLITE_BUSY = "database is locked"
 
 
 def _connect(uri: str) -> Connection:
@@ -37,10 +38,8 @@ def _patiently(connection: Connection, statement: str) -> None:
         try:
             connection.exec_driver_sql(statement).close()
         except DBAPIError as error:
-            if (
-                getattr(error.orig, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY
-                or time.monotonic() > deadline
-            ):
+            # Python 3.10 gives no error code, only SQLite's fixed message for it.
+            if str(error.orig) != _SQLITE_BUSY or time.monotonic() > deadline:
                 raise
         else:
             return
@@ -90,7 +89,7 @@ def _stored_revision(connection: Connection, path: str) -> str | None:
 
 def _create(connection: Connection) -> None:
     """A new catalog starts at the current format, which spares a first ingest the import of Alembic."""
-    connection.exec_driver_sql(f"PRAGMA application_id={int.from_bytes(APPLICATION_ID)}")
+    connection.exec_driver_sql(f"PRAGMA application_id={int.from_bytes(APPLICATION_ID, 'big')}")
     metadata.create_all(connection)
     connection.execute(insert(alembic_version).values(version_num=REVISION))
 

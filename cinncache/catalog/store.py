@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from itertools import islice
 
 import msgspec
@@ -90,7 +90,7 @@ def write_derived(connection: Connection, build_id: int, build: Build) -> None:
         .where(schema.builds.c.id == build_id)
         .values(
             sequence=sequence,
-            ingested_at=datetime.now(UTC).isoformat(timespec="seconds"),
+            ingested_at=datetime.now(timezone.utc).isoformat(timespec="seconds"),
             overview=_json(build.overview),
         )
     )

@@ -1,6 +1,6 @@
 """The arguments and options that commands share."""
 
-from enum import StrEnum
+from enum import Enum
 from typing import Annotated
 
 import typer
@@ -8,19 +8,19 @@ import typer
 DEFAULT_CATALOG = "cinncache.db"
 
 
-class PlainFormat(StrEnum):
+class PlainFormat(str, Enum):
     text = "text"
     json = "json"
 
 
-class TableFormat(StrEnum):
+class TableFormat(str, Enum):
     text = "text"
     json = "json"
     csv = "csv"
     markdown = "markdown"
 
 
-class GraphFormat(StrEnum):
+class GraphFormat(str, Enum):
     text = "text"
     json = "json"
     dot = "dot"

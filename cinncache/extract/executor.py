@@ -30,7 +30,7 @@ _VARIABLE = re.compile(
 )
 _DIM = re.compile(r"-?[0-9]{1,19}")
 _LIST_HEADING = re.compile(rb"(?<!=)=+ The instruction executed by")
-_INSTRUCTION = re.compile(r"([0-9]{1,9}):[\s()0-9]*+= (\S+)")
+_INSTRUCTION = re.compile(r"([0-9]{1,9}):[\s()0-9]*= (\S+)")
 _VARIABLE_ID = re.compile(r"\( ([0-9]+) \)")
 _VARIABLE_ROW = re.compile(r"([0-9]+) -> (\S+) -> (\w+)")
 _ORIGIN_ID = re.compile(rb"[{,]origin_id:(?:\(Int64\))?(\d{1,18})")

@@ -14,9 +14,9 @@ from cinncache.pir.groups import parse_group
 
 _HEADING = re.compile(rb"Group (?:id: ([^\s,]+), func_name: (\S+)|(\S+) :)")
 _INPUTS = re.compile(rb"\s*Input is")
-_OUTPUTS = re.compile(rb"Output is[^\n]*+(?:\n\s*+[%<][^\n]*+)?")
-_OP_LINES = re.compile(rb"(?:\s*+\((?:%|\) = )[^\n]*+)*+")
-_MORE_OPS = re.compile(rb'\s*(?:\.\.\.|\xe2\x80\xa6)\s*\n|(?:[^\n]*+(?<!\{)\n){1,20}?[ \t]*\(%\d+\) = "')
+_OUTPUTS = re.compile(rb"Output is[^\n]*(?:\n\s*[%<][^\n]*)?")
+_OP_LINES = re.compile(rb"(?:\s*\((?:%|\) = )[^\n]*)*")
+_MORE_OPS = re.compile(rb'\s*(?:\.\.\.|\xe2\x80\xa6)\s*\n|(?:[^\n]*(?<!\{)\n){1,20}?[ \t]*\(%\d+\) = "')
 _WORD_ALONE = re.compile(rb"\w+\n\s*(?:\w+\n|Input is|\(%)")
 _OP_ID = re.compile(rb'" \[id:\d+\]')
 _CUT = "glog cut it at 30,000 bytes"

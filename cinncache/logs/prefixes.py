@@ -32,15 +32,15 @@ def _compile(model: bytes) -> re.Pattern[bytes] | None:
     if not model.strip():
         return re.compile(re.escape(model)) if model else None
     tokens = _TOKEN.findall(model.lstrip())
-    pattern = rb"[ \t]*+" if model[:1].isspace() else b""
+    pattern = rb"[ \t]*(?![ \t])" if model[:1].isspace() else b""
     beginnings = []
     for position, token in enumerate(tokens, 1):
         if token.isspace():
             # Padding varies inside a prefix. At its end, further spaces are the line's own indent.
             beginnings.append(pattern + b"(?:" + re.escape(token) + rb"|[ \t]|$)")
-            pattern += rb"[ \t]++"
+            pattern += rb"[ \t]+(?![ \t])"
             continue
-        pattern += rb"[ \t]*+\d++" if token == b"0" else re.escape(token)
+        pattern += rb"[ \t]*\d+(?!\d)" if token == b"0" else re.escape(token)
         if token in _SEPARATORS or position == len(tokens):
             beginnings.append(pattern)
     return re.compile(b"|".join(reversed(beginnings)))

@@ -8,7 +8,7 @@ _WORD = re.compile(r"[A-Za-z_]\w*")
 _SYMBOL = re.compile(r"S[0-9]+")
 _KERNEL = re.compile(r"\bfn_\w*_kernel\s*\(([^)]*)\)")
 _DECLARATION = re.compile(
-    r"(?:^|[;{}]|\bfor ?\() *+(?!return\b|else\b)(?:[\w:]++(?:<[^<>;]*+>)?[ *&]++)+?(\w++) ?(?=[=\[;])"
+    r"(?:^|[;{}]|\bfor ?\() *(?!return\b|else\b)(?:[\w:]+(?:<[^<>;]*>)?[ *&]+)+?(\w+) ?(?=[=\[;])"
 )
 _TOKEN = re.compile(r"\w+|\S")
 

@@ -4,17 +4,26 @@ import re
 
 MAX_DEPTH = 64
 
-# The printer turns `"` into `\"` and escapes nothing else, so a lone backslash is plain text.
-STRING = r'"(?:[^"\\]++|\\"|\\)*"'
-_TEXT = rf'[^][(){{}}<>,"-]++|->?|{STRING}'
+# No pattern in this project has a possessive quantifier: Python 3.10 has none, and 3.11.0 to 3.11.4 get
+# them wrong. Each text matches in one way only, so a failed match never takes exponential time.
+
+# The printer turns `"` into `\"` and escapes nothing else. So a string may end in a backslash, which
+# shows only when no quote follows.
+STRING = r'"[^"]*(?:(?<=\\)"(?=[^"]*")[^"]*)*(?:(?<!\\)"|"(?![^"]*"))'
+_PLAIN = r'[^][(){}<>,"-]*'
 
 
-def _in_brackets(inner: str) -> str:
-    return "|".join(rf"\{opener}(?:{inner}|,)*+\{closer}" for opener, closer in ("[]", "<>", "()"))
+def _passing(*others: str) -> str:
+    """Plain text, with arrows, signs, strings and these other things in it."""
+    return rf"{_PLAIN}(?:(?:{'|'.join(('->', '-(?!>)', STRING, *others))}){_PLAIN})*"
+
+
+def _in_brackets(*others: str) -> list[str]:
+    return [rf"\{opener}{_passing(',', *others)}\{closer}" for opener, closer in ("[]", "<>", "()")]
 
 
 # Up to the next mark that matters. Shallow brackets, which is nearly all, are passed in one match.
-_TO_NEXT_MARK = re.compile(rf"(?:{_TEXT}|{_in_brackets(f'{_TEXT}|{_in_brackets(_TEXT)}')})*+(.)", re.DOTALL)
+_TO_NEXT_MARK = re.compile(f"{_passing(*_in_brackets(*_in_brackets()))}(.?)", re.DOTALL)
 _CLOSER = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
 
@@ -34,7 +43,7 @@ def read_list(text: str, start: int = 0) -> tuple[list[str], int]:
     items: list[str] = []
     expected = [_CLOSER[text[start]]]
     item_start = at = start + 1
-    while found := _TO_NEXT_MARK.match(text, at):
+    while (found := _TO_NEXT_MARK.match(text, at)) and found[1]:
         mark, at = found[1], found.end()
         if mark == ",":
             if len(expected) == 1:

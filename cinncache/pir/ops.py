@@ -17,10 +17,15 @@ from cinncache.pir.tensors import Tensor, parse_tensor
 Attributes = tuple[tuple[str, str], ...]
 
 NULL_VALUE = "<<NULL VALUE>>"
-OP_START = re.compile(r'\(((?:%[^\s(),]+(?:, )?)*+)\) = "?([^\s"]+)"?(?: \[id:([0-9]{1,18})\])? (?=\()')
+OP_START = re.compile(
+    r'\(((?:%[^\s(),]+(?:, %[^\s(),]+)*)?)\) = "?([^\s"]+)"?(?: \[id:([0-9]{1,18})\])? (?=\()'
+)
 # A block argument brings its attributes, in braces, into the operand list.
-_HEAD = re.compile(rf"{OP_START.pattern}(\((?:[^(){{}}]++|\{{(?:[^{{}}\"]++|{STRING})*+\}})*+\))")
+_IN_BRACES = rf'\{{[^{{}}"]*(?:{STRING}[^{{}}"]*)*\}}'
+_HEAD = re.compile(rf"{OP_START.pattern}(\([^(){{}}]*(?:{_IN_BRACES}[^(){{}}]*)*\))")
 _VALUE = re.compile(r"(?:\w+=)?(%[^\s{]+|<<NULL VALUE>>)(?: \{.*\})?|\w+=")
+# A dump's ops end in ` { (shape[...], data[...]) }`, or with no results in ` {  }`.
+_PROGRAM_ANNOTATION = re.compile(r"\s*(?:\(|nullptr|\}$)")
 _OLD_SPELLING = re.compile(rf"({STRING})|(?<![\w)])\((?:[A-Z]\w*|pd_op\.\w+)\)(?=[^,\]])")
 
 
@@ -107,7 +112,7 @@ def _parse_signature(text: str) -> tuple[tuple[Tensor, ...], tuple[Tensor, ...]]
     result_types = _parse_list(results)
     operand_shapes: list[str] = []
     result_shapes: list[str] = []
-    if brace and not shapes.lstrip().startswith(("(", "nullptr")):  # a program's own, looser annotation
+    if brace and not _PROGRAM_ANNOTATION.match(shapes):
         before, arrow, after = shapes.partition("} -> {")
         if not arrow or not after.endswith("}"):
             raise PirSyntaxError("the op's shapes are cut")

@@ -8,7 +8,7 @@ from msgspec import Struct
 from cinncache.pir.brackets import PirSyntaxError, read_whole_list
 from cinncache.pir.dims import Renumbering, parse_dim
 
-_TENSOR = re.compile(r"(?:\w+\.)?(?:\w+_)?tensor<((?:-?[0-9]+x)*+)(\w+)>")
+_TENSOR = re.compile(r"(?:\w+\.)?(?:\w+_)?tensor<((?:-?[0-9]+x)*)(\w+)>")
 _SHAPE_PART = re.compile(r"(shape|data)\[([^\]]*)\]")
 _BETWEEN_TENSORS = "|"
 
