@@ -68,9 +68,11 @@ def test_two_symbols_are_not_one():
     )
 
 
-def test_order_of_outputs_counts():
+def test_outputs_are_taken_in_op_order():
     text = print_group(replace(chain("exp", "add"), extra_outputs=(2,)))
-    assert fingerprint(text.replace("\n%2 %3 \n", "\n%3 %2 \n")) != fingerprint(text)
+    shuffled = normalise(parse_group(text.replace("\n%2 %3 \n", "\n%3 %2 \n")))
+    assert shuffled.lines()[-1] == "return %0, %1"
+    assert shuffled.fingerprint() == fingerprint(text) != shuffled.ordered_fingerprint()
 
 
 def test_old_names_of_reduce_attributes_are_a_spelling():

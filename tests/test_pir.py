@@ -37,6 +37,7 @@ def test_op_line_with_everything():
         ('() = "cf.yield" (%1) {} : (tensor<2xf32>) ->', ("%1",), False),
         (r'() = "a.b" (%1) {path:"C:\"} : (tensor<2xf32>) ->', ("%1",), False),
         ('(%1) = "a.b" () {} : () -> tensor<2xf32> { (shape[2], data[NULL]) }', (), False),
+        ('() = "a.b" (%1) {} : (tensor<2xf32>) ->  {  }', ("%1",), False),
         ('(%4, %5) = "pd_op.while" [id:29] (cond=%3, inputs=%1, %0) { ', ("%3", "%1", "%0"), True),
         ('(%14) = "pd_op.if" (%13) {stop_gradient:[true]} -> tensor<2x3xf32> {', ("%13",), True),
         (" (%1) = cinn_op.group () -> pd_op.tensor<64x128xf32> {", (), True),

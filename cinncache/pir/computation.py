@@ -6,6 +6,7 @@ Users keep fingerprints in scripts. Whatever changes `Computation.lines` needs a
 import hashlib
 import re
 from functools import lru_cache
+from typing import Literal
 
 from msgspec import Struct
 
@@ -27,6 +28,11 @@ _OLD_REDUCE_ATTRIBUTES = {"dim": "axis", "keep_dim": "keepdim"}
 _DEVICE_NUMBER = re.compile(r"^(Place\(\w+):[0-9]+")
 
 
+# What a print shows. stated: everything. marked: of its outputs, only those with a yield_store.
+# unmarked: no output, so the unused results stand for them. region: no symbolic shapes.
+Form = Literal["stated", "marked", "unmarked", "region"]
+
+
 class Node(Struct, frozen=True, gc=False):
     """An op. An operand is `in0` (an input), `%3` (op 3's result), `%3.1` (its second) or `none`."""
 
@@ -39,8 +45,10 @@ class Node(Struct, frozen=True, gc=False):
 class Computation(Struct, frozen=True):
     inputs: tuple[Tensor, ...]
     nodes: tuple[Node, ...]
-    outputs: tuple[str, ...]
+    outputs: tuple[str, ...]  # in op order: CINN shuffles them from run to run
+    form: Form
     # The rest is outside the fingerprint, but inside CINN's hash.
+    output_order: tuple[str, ...]  # as printed
     symbols: tuple[str, ...]  # as printed, in order of first use
     bookkeeping: tuple[Attributes, ...]  # for each node
 
@@ -59,8 +67,15 @@ class Computation(Struct, frozen=True):
         return [*lines, f"return {', '.join(self.outputs)}"]
 
     def fingerprint(self) -> str:
-        digest = hashlib.sha256("\n".join(self.lines()).encode(errors="replace"))
-        return FINGERPRINT_PREFIX + digest.hexdigest()[:16]
+        return _digest(self.lines())
+
+    def ordered_fingerprint(self) -> str:
+        """With the outputs as printed. cinncache 0.1 gave this value, so it stays a key."""
+        return _digest([*self.lines()[:-1], f"return {', '.join(self.output_order)}"])
+
+
+def _digest(lines: list[str]) -> str:
+    return FINGERPRINT_PREFIX + hashlib.sha256("\n".join(lines).encode(errors="replace")).hexdigest()[:16]
 
 
 @lru_cache(maxsize=4096)
@@ -73,9 +88,9 @@ def _spell_attributes(attributes: Attributes) -> str:
     return f" {{{', '.join(f'{name}={value}' for name, value in attributes)}}}" if attributes else ""
 
 
-def normalise(group: Group) -> Computation:
+def normalise(group: Group, *, keep_symbols: bool = False) -> Computation:
     """Renumber values and symbols by first use; drop ids, old spellings and bookkeeping."""
-    symbols = Renumbering()
+    symbols = Renumbering(keep=keep_symbols)
     renamed: dict[tuple[Tensor, ...], tuple[Tensor, ...]] = {}
     values = {NULL_VALUE: "none"}
     inputs: list[Tensor] = []
@@ -105,11 +120,27 @@ def normalise(group: Group) -> Computation:
             values[value] = f"%{len(nodes)}.{position}" if position else f"%{len(nodes)}"
         nodes.append(Node(op.name, operands, attributes, results))
         bookkeeping.append(origin)
+    form: Form
     if group.outputs is not None:
+        form = "region" if group.is_region else "stated"
         outputs = [values.get(value, "none") for value in group.outputs]
+    elif marked:
+        form, outputs = "marked", marked
     else:
-        outputs = marked or [values[value] for value in _unused_results(group.ops)]
-    return Computation(tuple(inputs), tuple(nodes), tuple(outputs), tuple(symbols.names), tuple(bookkeeping))
+        form, outputs = "unmarked", [values[value] for value in _unused_results(group.ops)]
+    return Computation(
+        tuple(inputs),
+        tuple(nodes),
+        tuple(sorted(outputs, key=_op_order)),
+        form,
+        tuple(outputs),
+        tuple(symbols.names),
+        tuple(bookkeeping),
+    )
+
+
+def _op_order(value: str) -> tuple[bool, list[int]]:
+    return value.startswith("%"), [int(number) for number in re.findall("[0-9]+", value)]
 
 
 def _unused_results(ops: tuple[Op, ...]) -> list[str]:

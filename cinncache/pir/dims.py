@@ -15,13 +15,14 @@ _COMMUTATIVE = frozenset({"Add", "Mul", "Max", "Min", "Broadcast"})
 
 
 class Renumbering:
-    """Gives symbols the names S0, S1... in order of first use."""
+    """Gives symbols the names S0, S1... in order of first use. With `keep`, it only collects them."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, keep: bool = False) -> None:
+        self._keep = keep
         self.names: dict[str, str] = {}
 
     def symbol(self, name: str) -> str:
-        return self.names.setdefault(name, f"S{len(self.names)}")
+        return self.names.setdefault(name, name if self._keep else f"S{len(self.names)}")
 
     def text(self, text: str) -> str:
         return SYMBOL.sub(lambda found: self.symbol(found[0]), text)

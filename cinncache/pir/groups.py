@@ -5,6 +5,8 @@ Input is 1          <- this line, the next and the last two: only in later build
 (%1) = "pd_op.exp" (%0) ...
 Output is 1
 %1
+
+A group's region in an IR dump is read too: its op lines, the last of them `cf.yield`.
 """
 
 import re
@@ -13,6 +15,9 @@ from msgspec import Struct
 
 from cinncache.pir.brackets import PirSyntaxError
 from cinncache.pir.ops import NULL_VALUE, Op, parse_op
+from cinncache.pir.tensors import Tensor
+
+YIELD = "cf.yield"
 
 _COUNT = re.compile(r"(?:Input|Output) is ([0-9]{1,9})")
 _VALUE = re.compile(r"%[^\s{]+|<<NULL VALUE>>")
@@ -21,6 +26,7 @@ _VALUE = re.compile(r"%[^\s{]+|<<NULL VALUE>>")
 class Group(Struct, frozen=True):
     ops: tuple[Op, ...]
     outputs: tuple[str, ...] | None  # None where the print does not state them
+    is_region: bool = False  # of an IR dump, which has no symbolic shapes
 
 
 def parse_group(text: str) -> Group:
@@ -29,7 +35,10 @@ def parse_group(text: str) -> Group:
     if not lines:
         raise PirSyntaxError("the group has no ops")
     if not lines[0].startswith("Input is"):
-        return Group(tuple(map(parse_op, lines)), None)
+        ops = tuple(map(parse_op, lines))
+        if ops[-1].name == YIELD and len(ops) > 1:
+            return Group(ops[:-1], ops[-1].operands, is_region=True)
+        return Group(ops, None)
     inputs, lines = _read_values(lines)
     end = next((i for i in reversed(range(len(lines))) if lines[i].startswith("Output is")), None)
     if end is None:
@@ -56,3 +65,14 @@ def _read_values(lines: list[str]) -> tuple[tuple[str, ...], list[str]]:
     if not count or len(values) != int(count[1]):
         raise PirSyntaxError(f"the values after {lines[0][:20]!r} are missing")
     return values, lines[2:]
+
+
+def printed_inputs(group: Group) -> list[Tensor]:
+    """The inputs in order of first use, with the symbols that the kernels use."""
+    defined = {value for op in group.ops for value in op.results}
+    operands = (pair for op in group.ops for pair in zip(op.operands, op.operand_types, strict=True))
+    inputs: dict[str, Tensor] = {}
+    for value, tensor in operands:
+        if value not in defined and value.startswith("%"):
+            inputs.setdefault(value, tensor)
+    return list(inputs.values())
