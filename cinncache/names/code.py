@@ -28,10 +28,26 @@ def symbol_parameters(source: str) -> list[str]:
 
 
 def _parameters(source: str) -> list[str]:
+    return [words[-1] for part in _declared_parameters(source) if (words := _WORD.findall(part))]
+
+
+def _declared_parameters(source: str) -> list[str]:
     signature = _KERNEL.search(source)
-    return [
-        words[-1] for part in (signature[1] if signature else "").split(",") if (words := _WORD.findall(part))
-    ]
+    return [part.strip() for part in signature[1].split(",")] if signature else []
+
+
+def _with_outputs_in_order_of_use(source: str) -> str:
+    """CINN shuffles a group's outputs from run to run, which permutes the parameters that are not const."""
+    parameters, signature = _declared_parameters(source), _KERNEL.search(source)
+    outputs = [part for part in parameters if "*" in part and not part.startswith("const")]
+    if not signature or len(outputs) < 2:
+        return source
+    first_use = {word: at for at, word in enumerate(dict.fromkeys(_WORD.findall(source, signature.end())))}
+    ordered = iter(
+        sorted(outputs, key=lambda part: first_use.get(["", *_WORD.findall(part)][-1], len(source)))
+    )
+    parameters = [next(ordered) if part in outputs else part for part in parameters]
+    return source[: signature.start(1)] + ", ".join(parameters) + source[signature.end(1) :]
 
 
 def normalise_code(source: str) -> NormalCode:
@@ -40,6 +56,7 @@ def normalise_code(source: str) -> NormalCode:
     Stripping digits would not do: `var_1` and `var_8` are different tensors, and a local has no
     counter at its first use in a process.
     """
+    source = _with_outputs_in_order_of_use(source)
     symbols = {name: f"S{number}" for number, name in enumerate(symbol_parameters(source))}
     tensors = (name for name in _parameters(source) if name not in symbols)
     names = {name: f"arg{number}" for number, name in enumerate(tensors)} | symbols
