@@ -1,7 +1,11 @@
 """Inspector for the compilation cache of CINN, PaddlePaddle's kernel compiler.
 
-The command line and its JSON are the interface. `__version__` is the only public Python name.
+The names below are public, and so are the attributes of results that have the name of a JSON key.
 """
 
-__all__ = ["__version__"]
-__version__ = "0.1.0"
+from cinncache.api import Build, Catalog, decode, diff, read
+from cinncache.errors import Error
+from cinncache.version import VERSION
+
+__all__ = ["Build", "Catalog", "Error", "__version__", "decode", "diff", "read"]
+__version__ = VERSION

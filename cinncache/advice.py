@@ -1,37 +1,69 @@
-"""Which setting gives which answer: the sentences that stand in for a missing one."""
+"""Which setting gives which answer: the hints that stand in for a missing one."""
 
-CACHE_RECORDS = (
-    "log the cache records with `cinncache run -- python train.py`, or set GLOG_vmodule='*compil*=5'"
+from collections.abc import Container
+from dataclasses import dataclass
+
+from cinncache.settings import Setting
+
+
+@dataclass(frozen=True)
+class Hint:
+    """A goal, and the settings that reach it. `otherwise` is for a log that had them all on."""
+
+    goal: str
+    settings: tuple[Setting, ...]
+    run: str | None = None  # the options with which `cinncache run` sets them
+    otherwise: "Hint | str | None" = None
+
+    def worded(self, on: Container[Setting] = (), problem: str = "") -> list[str]:
+        """One sentence or none. It starts with `problem`, and names no setting that is on."""
+        missing = [setting.value for setting in self.settings if setting not in on]
+        if missing:
+            command = " ".join(filter(None, ("cinncache run", self.run)))
+            remedy = f"{self.goal}, set {' and '.join(missing)}"
+            remedy += "" if self.run is None else f" (`{command}` does)"
+        elif isinstance(self.otherwise, Hint):
+            return self.otherwise.worded(on, problem)
+        else:
+            remedy = self.otherwise or ""
+        sentence = "; ".join(filter(None, (problem, remedy)))
+        return [sentence] if sentence else []
+
+
+CACHE_RECORDS = Hint(
+    "to log the cache records", (Setting.CACHE_RECORDS,), "", "ingest the whole log, from its start"
 )
-OPS = "to see each group's ops, set GLOG_vmodule='*compil*=5' (`cinncache run` does)"
-IR_DUMPS = (
-    "Paddle 3.3 and later link a group's name to its kernel only in the IR dumps: set FLAGS_print_ir=1 "
-    "and FLAGS_enable_cinn_accuracy_check=1, and keep stdout in the log (`cinncache run --accuracy` does)"
+OPS = Hint(
+    "to see each group's ops",
+    (Setting.CACHE_RECORDS,),
+    "",
+    Hint("to get the ops of a group whose record is cut or missing", (Setting.PRINT_IR,), "--accuracy"),
 )
-ACCURACY_PASS = (
-    "turn the checks on with FLAGS_enable_cinn_accuracy_check=1, "
-    "or use `cinncache run --accuracy -- python train.py`"
+IR_DUMPS = Hint(
+    "Paddle 3.3 and later link a group's name to its kernel only in the IR dumps on stdout. To get them",
+    (Setting.PRINT_IR, Setting.ACCURACY_PASS),
+    "--accuracy",
+    "no check in the IR dumps has this name. A group with no outputs gets no check",
 )
-VALUES = "a CPU run logs the first differing values with GLOG_v=2 or GLOG_vmodule='accuracy*=2'"
-TOLERANCE = "the tolerance and the output number are in the IR dumps: set FLAGS_print_ir=1"
-SOURCE = (
-    "for kernels and their code, set FLAGS_cinn_source_code_save_path=kernels.cu and ingest that file "
-    "with the log (`cinncache run` does)"
+CACHE_HITS = Hint("to see the ops of cache hits in the IR dumps", (Setting.PRINT_IR,), "--accuracy")
+CACHE_OFF = Hint("to compile and print every group for itself", (Setting.CACHE_OFF,), "--cache-off")
+ACCURACY_PASS = Hint("to turn the checks on", (Setting.ACCURACY_PASS,), "--accuracy")
+CHECK_COUNTS = Hint("to count the checks that ran", (Setting.EXECUTOR,), "--trace")
+CHECK_NAME = Hint("to have the IR dumps name it", (Setting.PRINT_IR,), "--accuracy")
+VALUES = Hint("to log the first differing values of a run on a CPU", (Setting.EXECUTOR,), "--trace")
+TOLERANCE = Hint("to see the tolerance and the output number", (Setting.PRINT_IR,), "--accuracy")
+SOURCE = Hint(
+    "to write the kernels' code to a file that you can ingest with the log",
+    (Setting.SOURCE_DUMP,),
+    "",
+    "the source dump does not have it whole: ranks that share one dump overwrite each other, and a hit in "
+    "the disk cache writes nothing",
 )
-PROFILE = (
-    "for GPU time, ingest the CSV from `nsys stats --report cuda_gpu_trace --format csv`; "
-    "for launch counts alone, set GLOG_vmodule='cinn_jit*=6'"
-)
-CACHE_OFF = (
-    "run with FLAGS_enable_cinn_compile_cache=0 (`cinncache run --cache-off`): "
-    "every group is then printed and compiled for itself"
-)
-EXECUTOR = (
-    "log the executor with `cinncache run --trace -- python train.py`, or set FLAGS_print_ir=1 and GLOG_v=2"
-)
-SOURCE_IDS = "source ops and their ids are in the lowering dumps: set FLAGS_print_ir=1 and keep stdout"
-RUN_COUNTS = "instructions, run counts and tensor shapes need GLOG_v=2"
-KERNEL_KEYS = (
-    "to see why each kernel key was chosen, set GLOG_vmodule='pd_op_to_k*=8' (`cinncache run --kernel-keys`)"
-)
-PARAMETER_NAMES = "the parameter names of inputs and outputs need GLOG_v=6"
+GPU_TIME = "for GPU time, ingest the CSV from `nsys stats --report cuda_gpu_trace --format csv`"
+LAUNCHES = Hint("for launch counts alone", (Setting.LAUNCHES,))
+EXECUTOR = Hint("to log the executor", (Setting.PRINT_IR, Setting.EXECUTOR), "--trace")
+SOURCE_IDS = Hint("to see source ops and their ids on stdout", (Setting.PRINT_IR,), "--trace")
+RUN_COUNTS = Hint("to see instructions, run counts and tensor shapes", (Setting.EXECUTOR,), "--trace")
+RUN_NAMES = Hint("to have each run named", (Setting.TRACE_MODE, Setting.PARAMETERS))
+KERNEL_KEYS = Hint("to see why each kernel key was chosen", (Setting.KERNEL_KEYS,), "--kernel-keys")
+PARAMETER_NAMES = Hint("to see the parameter names of inputs and outputs", (Setting.PARAMETERS,))

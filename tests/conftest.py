@@ -1,5 +1,6 @@
 import io
 import json
+import lzma
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from cinncache.cli.app import run_app
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "samples"
 DATA = Path(__file__).parent / "data"
+COMPILED = DATA / "compiled"
 COMMAND = str(Path(sys.executable).with_name("cinncache"))
 
 
@@ -63,6 +65,23 @@ def save(name, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content if isinstance(content, bytes) else str(content).encode())
     return name
+
+
+def real(name):
+    """The path of a log that CINN's own code printed, such as `b/resnet`; or with `.cu`, of its dump."""
+    return COMPILED / f"{name}{'' if '.' in name else '.log'}.xz"
+
+
+def real_text(name):
+    return lzma.decompress(real(name).read_bytes()).decode()
+
+
+def truth(name):
+    """Each group of that log, as recorded where CINN makes its jit_kernel."""
+    return json.loads(real_text(f"{name}.truth.json"))
+
+
+REAL_LOGS = sorted(f"{path.parent.name}/{path.name.split('.')[0]}" for path in COMPILED.glob("*/*.log.xz"))
 
 
 def ran(answer):

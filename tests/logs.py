@@ -3,8 +3,9 @@
 import hashlib
 from collections import Counter
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from tests.groups import PLAIN, Group, Style, base_name, print_group
+from tests.groups import PLAIN, Group, Style, base_name, chain, print_group
 
 INSERT = "============== Insert new compiled result into cache, fusion_info: ==============\n"
 
@@ -184,3 +185,19 @@ def profile(rows: list[tuple[str, int]], registers: int = 16) -> str:
             f"{10**9 + i * 10**6},{nanoseconds},{900 + i},192,256,{registers},0.000,GPU (0),7,{cell}"
         )
     return "\n".join(lines) + "\n"
+
+
+def save_two_releases() -> list[str]:
+    """One model on Paddle 3.2 and, changed, on 3.3. Writes monday.log and tuesday.log."""
+    monday, tuesday = Log("B", salt="monday"), Log("C", thread=5150)
+    exp_add, gate = chain("exp", "add"), chain("tanh", "multiply")
+    norm, rescaled = (
+        chain("multiply", "reduce_sum", "scale", "rsqrt", "multiply", scale=s) for s in (0.2, 0.166667)
+    )
+    monday.program([exp_add, gate, norm, chain("sin", "abs", "sqrt", "floor"), exp_add])
+    static = [chain("erf", "subtract", dims=(batch, 768)) for batch in (8, 16, 32)]
+    halves = [chain("sin", "abs"), chain("sqrt", "floor")]
+    tuesday.program([replace(gate, dtype="f16"), exp_add, rescaled, *halves, *static, exp_add])
+    Path("monday.log").write_text(str(monday))
+    Path("tuesday.log").write_text(str(tuesday))
+    return ["monday.log", "tuesday.log"]

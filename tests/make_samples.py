@@ -1,9 +1,8 @@
-"""Renders the CINN files in samples/: `python -m tests.make_samples`."""
+"""Renders samples/failed-check, as no real log has a failed check: `python -m tests.make_samples`."""
 
-from dataclasses import replace
 from pathlib import Path
 
-from tests.groups import Step, Style, chain, with_step
+from tests.groups import Style, chain
 from tests.logs import LARGE, SMALL, Log, kernel_name, module, profile
 
 SAMPLES = Path(__file__).parent.parent / "samples"
@@ -29,29 +28,8 @@ def failed_check():
     return {"train.log": str(log), "kernels.cu": source, "profile.csv": profile(rows)}
 
 
-def builds():
-    monday, tuesday = Log("B", salt="monday"), Log("C", thread=5150)
-    activation = chain("sin", "abs", "sqrt", "floor")
-    monday.program([EXP_ADD, GATE, NORM, activation, EXP_ADD])
-    rescaled = chain("multiply", "reduce_sum", "scale", "rsqrt", "multiply", scale=0.166667)
-    static = [chain("erf", "subtract", dims=(batch, 768)) for batch in (8, 16, 32)]
-    halves = [chain("sin", "abs"), chain("sqrt", "floor")]
-    tuesday.program([replace(GATE, dtype="f16"), EXP_ADD, rescaled, *halves, *static, EXP_ADD])
-    return {"monday.log": str(monday), "tuesday.log": str(tuesday)}
-
-
-def collision():
-    log = Log()
-    minus_b = chain("multiply", "subtract")
-    served = log.program([with_step(minus_b, 1, Step("subtract", (2, 0), 0.5)), GATE, minus_b])
-    log.fail(served[2].name)
-    return str(log)
-
-
 def rendered():
-    files = {"collision.log": collision()}
-    files |= {f"failed-check/{name}": text for name, text in failed_check().items()}
-    return files | {f"builds/{name}": text for name, text in builds().items()}
+    return {f"failed-check/{name}": text for name, text in failed_check().items()}
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 import pytest
 
-from cinncache.ingest.reading import read_input
+from cinncache.ingest.files import read_input
 from cinncache.logs.discovery import Found
-from tests.conftest import SAMPLES, ran, save
+from tests.conftest import SAMPLES, ran, real_text, save
 from tests.groups import chain
 from tests.logs import Log
 
@@ -85,9 +85,13 @@ def test_a_traceback_printed_twice_is_one_failure(cli):
     assert len(cli.json("accuracy", save("a.log", log), status=1)["failures"]) == 1
 
 
-def test_collision_is_called_the_likely_bug(cli):
-    for command in (["accuracy"], ["lookup", "fn_mul_sub__0"]):
-        assert "warning: collision" in cli(*command, SAMPLES / "collision.log").out
+@pytest.mark.parametrize("name", ["b/collide", "c/collide_acc"])
+def test_collision_is_called_the_likely_bug(cli, name):
+    wronged, failure = "fn_elementwise_mul_subtract_yield_store_", Log()
+    failure.fail(wronged)
+    save("a.log", real_text(name) + str(failure))
+    for command in (["accuracy"], ["lookup", wronged]):
+        assert f"warning: collision: {wronged} ran a kernel" in cli(*command, "a.log").out
 
 
 def test_next_command_adds_the_dump_that_the_log_names(cli):
@@ -108,8 +112,8 @@ def test_check_that_fails_at_every_step_is_one_failure_with_a_count(cli):
         log.records[-1] = log.records[-1].replace("IR after lowering = {", "ForwardProgram is :\n{")
         log.fail(served[0].name, values=("2", "1"))
     assert "failed      500 times" in cli("accuracy", save("a.log", log)).out
-    reading = read_input(Found("a.log", named=True))
-    assert len(reading.incidents) < 100 > len(reading.processes[0].events)
+    kept = read_input(Found("a.log", named=True)).sorted
+    assert len(kept.incidents) < 100 > len(kept.logs[0].events)
 
 
 @pytest.mark.parametrize(("ending", "certainty"), [("", "candidate"), ("\n", "exact")])

@@ -4,14 +4,15 @@ import io
 import lzma
 import os
 import random
+from pathlib import Path
 
 import networkx as nx
 import pydot
 import pytest
 
-from cinncache.extract import ir_dumps, source
+from cinncache.extract.records import ir_dumps, source
 from cinncache.logs import blocks
-from tests.conftest import SAMPLES, save
+from tests.conftest import SAMPLES, real_text, save
 from tests.groups import chain
 from tests.logs import Log, module
 
@@ -96,7 +97,7 @@ def test_randomly_damaged_inputs_never_crash_a_command(cli, seed):
     for path in [
         *(SAMPLES / "failed-check").iterdir(),
         *(SAMPLES / "executor").iterdir(),
-        SAMPLES / "builds" / "tuesday.log",
+        Path(save("real.log", real_text("full_b/control") + real_text("c/collide_acc"))),
     ]:
         lines = path.read_bytes().split(b"\n")
         for _ in range(len(lines) // 8):

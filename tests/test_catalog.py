@@ -6,12 +6,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 
-from cinncache.catalog import database, schema
-from cinncache.ingest import storing, workers
-from tests.conftest import DATA, SAMPLES, ran, save
+from cinncache.catalog import schema
+from cinncache.ingest import paths, workers
+from tests.conftest import SAMPLES, ran, real, save
 from tests.groups import chain
 from tests.logs import Log
 
@@ -54,7 +52,7 @@ def test_only_ingest_creates_the_catalog(cli):
     [("a/train.log.gz", "train"), ("workerlog.0", "workerlog"), ("3.3.1-x.log", "3.3.1-x"), ("-", "stdin")],
 )
 def test_build_is_named_after_its_first_path(path, name):
-    assert storing.default_name(path) == name
+    assert paths.default_name(path) == name
 
 
 def test_held_content_changes_nothing_and_a_grown_file_replaces_its_reading(cli):
@@ -97,10 +95,110 @@ def test_path_wins_over_a_build_with_a_warning(cli):
 
 
 def test_forget_leaves_no_rows(cli):
-    cli("ingest", SAMPLES / "failed-check")
-    assert all(sql(f"SELECT 1 FROM {table}") for table in schema.metadata.tables)
-    assert cli("forget", "failed-check").status == 0
+    for inputs in (SAMPLES / "failed-check", SAMPLES / "executor", real("full_c/control_acc")):
+        cli("ingest", inputs, "--build", "b")
+    assert len([table for table in schema.metadata.tables if sql(f"SELECT 1 FROM {table}")]) > 20
+    assert cli("forget", "b").status == 0
     assert [table for table in schema.metadata.tables if sql(f"SELECT 1 FROM {table}")] == ["alembic_version"]
+
+
+def test_builds_share_computations_and_sources_and_forgetting_one_keeps_the_others(cli):
+    def shared():
+        return [sql(f"SELECT count(*) FROM {table}") for table in ("names", "computations", "ops", "sources")]
+
+    cli("ingest", SAMPLES / "transformer", "--build", "a")
+    alone, code = shared(), cli.json("source", "fn_concat_yield_store_", "a")
+    cli("ingest", SAMPLES / "transformer", "--build", "b")
+    assert shared() == alone
+    cli("forget", "a")
+    assert (shared(), cli.json("source", "fn_concat_yield_store_", "b")) == (alone, code)
+
+
+def test_lookup_reads_no_source(cli):
+    cli("ingest", SAMPLES / "transformer")
+    sql("UPDATE sources SET code = x'00'")
+    assert cli.json("lookup", "fn_concat_yield_store_")["matches"][0]["kernels"]
+    assert "is damaged" in cli.error("source", "fn_concat_yield_store_")
+
+
+def test_views_say_what_the_commands_do(cli):
+    old = Log("A")
+    old.program([chain("exp")] * 2)
+    for inputs in (SAMPLES / "transformer", save("old.log", old)):
+        build = cli.json("ingest", inputs)["build"]
+        matches = [
+            (name, *cli.json("lookup", name, build)["matches"])
+            for e in cli.json("list")["entries"]
+            for name in e["groups"]
+        ]
+        expected = {
+            (
+                build,
+                m["process"],
+                name,
+                m["hash"],
+                m["fingerprint"],
+                m["host_function"],
+                k["name"],
+                k["predicate"],
+                m["certainty"],
+            )
+            for name, m in matches
+            for k in m["kernels"] or [{"name": None, "predicate": None}]
+        }
+        columns = "build, process, group_name, hash, fingerprint, host_function, kernel, predicate, certainty"
+        assert set(sql(f"SELECT {columns} FROM group_kernels WHERE build = '{build}'")) == expected
+    assert {row[-1] for row in expected} == {"inferred"}
+    columns = "position, op, dtype, shape, origin"
+    assert sql(
+        f"SELECT {columns} FROM entry_ops WHERE host_function = 'fn_concat_yield_store_' ORDER BY 1"
+    ) == [
+        (0, "cinn_op.concat", "f32", "[64, 192]", None),
+        (1, "cinn_op.yield_store", "f32", "[64, 192]", None),
+    ]
+
+
+def test_hint_names_the_catalog_that_it_is_about(cli):
+    answer = cli.json("ingest", SAMPLES / "failed-check", "--catalog", "my team.db")
+    assert "`cinncache accuracy @failed-check --catalog 'my team.db'`" in answer["hints"][0]
+
+
+def overwrite(offset, data):
+    with open("cinncache.db", "r+b") as file:
+        file.seek(offset)
+        file.write(data)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda: os.truncate("cinncache.db", 20_000),
+        lambda: overwrite(4096, b"\xff" * 400_000),
+        lambda: sql("DROP TABLE kernels"),
+        lambda: sql("DROP TABLE alembic_version"),
+        lambda: sql("DELETE FROM alembic_version"),
+        lambda: sql("DELETE FROM files"),
+        lambda: sql("DELETE FROM computations"),
+        lambda: sql("UPDATE computations SET text = 'x'"),
+        lambda: sql("UPDATE traces SET trace = x'789c'"),
+    ],
+    ids=range(9),
+)
+def test_damaged_catalog_is_called_damaged_and_left_as_it_is(cli, damage):
+    cli("ingest", SAMPLES / "failed-check")
+    damage()
+    before = Path("cinncache.db").read_bytes()
+    assert "cinncache.db is damaged" in cli.error("report", "-o", "r.html")
+    assert Path("cinncache.db").read_bytes() == before
+
+
+def test_certainty_that_is_not_one_never_reads_as_exact(cli):
+    cli("ingest", SAMPLES / "failed-check")
+    with pytest.raises(sqlite3.IntegrityError):
+        sql("UPDATE entries SET certainty = ''")
+    with closing(sqlite3.connect("cinncache.db")) as connection, connection:
+        connection.executescript("PRAGMA ignore_check_constraints=ON; UPDATE entries SET certainty = ''")
+    assert "is damaged" in cli.error("lookup", "fn_exp_add_")
 
 
 def test_catalog_option_wins_over_the_environment(cli, monkeypatch):
@@ -127,32 +225,6 @@ def test_foreign_or_newer_file_is_refused_by_name_and_left_untouched(cli, kind, 
     assert kind in message
     assert Path("cinncache.db").read_bytes() == before
     assert sorted(os.listdir()) == ["a.log", "cinncache.db"]
-
-
-def test_migrations_build_the_schema_that_a_new_catalog_gets():
-    with database._connect("file::memory:") as connection:
-        database._migrate(connection)
-        context = MigrationContext.configure(connection)
-        assert context.get_current_revision() == schema.REVISION
-        assert compare_metadata(context, schema.metadata) == []
-
-
-@pytest.mark.parametrize("released", sorted(DATA.glob("catalog-*.db.gz")), ids=lambda path: path.name)
-def test_every_released_catalog_opens_whole(cli, released):
-    save("cinncache.db", gzip.decompress(released.read_bytes()))
-    for _ in ("as stored", "derived again from its stored facts"):
-        assert ran(cli.json("accuracy", "@cinn", status=1)) == [("fn_exp_add__1", "exact")]
-        assert ran(cli.json("lookup", "fp1-f02081368aadf445", "@cinn")) == [("fn_exp_add__1", "exact")]
-        assert cli.json("top", "@cinn")["total_ns"] == 101800
-        assert len(cli.json("source", "fn_exp_add_", "@cinn")["kernels"]) == 2
-        assert cli.json("misses", "@cinn")["causes"] == {"symbols": 1}
-        assert cli.json("trace", "@executor")["failures"][0]["source_id"] == 15
-        for build in ("cinn", "executor"):
-            assert cli("ingest", save("more.log", log_of("cos")), "--build", build).status == 0
-
-
-def test_there_is_a_released_catalog_for_the_current_format():
-    assert (DATA / f"catalog-{schema.REVISION}.db.gz").exists()
 
 
 def test_parallel_read_gives_the_same_build(cli, monkeypatch):

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from cinncache.analysis.compare import compare, kinds_of
+from cinncache.analysis.comparison.differences import compare, kinds_of
 from cinncache.pir.computation import normalise
 from cinncache.pir.groups import parse_group
-from tests.conftest import SAMPLES, save
+from tests.conftest import save
 from tests.groups import Step, Style, chain, change, print_group, random_group, with_step
-from tests.logs import Log
+from tests.logs import Log, save_two_releases
 
 KINDS = ["dtype", "shape", "attribute", "wiring", "ops"]
 LISTS = ("changed", "regrouped", "added", "removed", "unknown")
@@ -68,8 +68,8 @@ def test_hundreds_of_siblings_each_find_their_own_partner(cli, kind):
     assert pairs == set(zip(old, new, strict=True))
 
 
-def test_sample_builds(cli):
-    builds = [SAMPLES / "builds" / name for name in ("monday.log", "tuesday.log")]
+def test_changes_across_two_releases(cli):
+    builds = save_two_releases()
     answer = cli.json("diff", *builds, status=1)
     assert [found["details"][0] for found in answer["changed"]] == [
         "op 4 cinn_op.scale: scale 0.2 -> 0.166667",

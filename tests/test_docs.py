@@ -1,11 +1,14 @@
 """The docs show what the commands print. `python -m tests.test_docs` writes their output again."""
 
+import doctest
 import os
 import re
 import shlex
 import shutil
+import sqlite3
 import subprocess
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -26,7 +29,7 @@ def with_real_output(page):
         text = ""
         for line in re.findall(r"(?m)^\$ cinncache (.*)", block[1]):
             done = subprocess.run(
-                [COMMAND, *shlex.split(line)],
+                ["bash", "-o", "pipefail", "-c", f"{shlex.quote(COMMAND)} {line}"],
                 cwd=folder,
                 env=environment | {"COLUMNS": "100"},
                 stdout=subprocess.PIPE,
@@ -47,6 +50,24 @@ def with_real_output(page):
 )
 def test_commands_print_what_the_page_shows(page):
     assert with_real_output(page) == page.read_text()
+
+
+def test_python_examples_give_what_the_page_shows():
+    shutil.copytree(SAMPLES, "samples")
+    examples = "\n".join(re.findall(r"(?ms)^```pycon\n(.*?)^```$", (ROOT / "docs" / "python.md").read_text()))
+    outcome = doctest.DocTestRunner().run(
+        doctest.DocTestParser().get_doctest(examples, {}, "python.md", None, 0)
+    )
+    assert (outcome.failed, outcome.attempted > 10) == (0, True)
+
+
+def test_example_queries_give_rows(cli):
+    for name in ("monday", "tuesday"):
+        cli("ingest", SAMPLES / "builds" / f"{name}.log.xz")
+    cli("ingest", SAMPLES / "transformer")
+    queries = re.findall(r"(?ms)^```sql\n(.*?)^```$", (ROOT / "docs" / "catalog.md").read_text())
+    with closing(sqlite3.connect("cinncache.db")) as connection:
+        assert [bool(connection.execute(query).fetchall()) for query in queries] == [True] * 3
 
 
 def test_links_lead_somewhere():

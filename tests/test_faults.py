@@ -13,7 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from cinncache.catalog import database
+from cinncache import Catalog
+from cinncache.catalog import sqlite as database
 from tests.conftest import COMMAND, SAMPLES, save
 from tests.groups import chain
 from tests.logs import Log
@@ -47,14 +48,14 @@ from alembic import op
 revision, down_revision = "9000", {current!r}
 
 def upgrade():
-    with op.batch_alter_table("builds", recreate="always") as builds:
-        builds.add_column(sa.Column("note", sa.Text))
+    with op.batch_alter_table("inputs", recreate="always") as inputs:
+        inputs.add_column(sa.Column("note", sa.Text))
     if os.environ.get("KILL"):
         os.kill(os.getpid(), 9)
 """
 LATER_RELEASE = """
 import importlib.resources, pathlib
-from cinncache.catalog import database
+from cinncache.catalog import sqlite as database
 from cinncache.__main__ import main
 
 database.REVISION = "9000"
@@ -79,9 +80,9 @@ def dump():
 @pytest.mark.parametrize("replace", [False, True])
 def test_kill_leaves_the_catalog_as_it_was_or_complete(cli, replace):
     if replace:
-        cli("ingest", save("old.log", SAMPLES.joinpath("collision.log").read_text()), "--build", "b")
+        cli("ingest", SAMPLES / "collision.log.xz", "--build", "b")
     before, kills = cli.json("builds"), 0
-    for statement in range(2, 99, 3):
+    for statement in range(2, 200, 9):
         command = [
             sys.executable,
             "-c",
@@ -127,6 +128,7 @@ def test_migration_applies_by_itself_keeps_every_row_and_survives_a_kill(cli):
     assert subprocess.run(command, env=os.environ | {"KILL": "1"}).returncode == -9
     assert dump() == before
     assert subprocess.run(command, capture_output=True, text=True).stdout == listed
+    assert any(row.startswith('INSERT INTO "journals"') for row in dump())
     assert "INSERT INTO \"alembic_version\" VALUES('9000');" in dump()
 
 
@@ -139,16 +141,16 @@ def test_several_first_ingests_at_once_all_succeed(cli):
 
 def test_reads_go_on_during_a_write(cli):
     cli("ingest", SAMPLE)
-    with database.writing("cinncache.db") as connection:
+    with Catalog()._database.writing() as connection:
         connection.exec_driver_sql("UPDATE inputs SET facts = zeroblob(9000000)")
-        connection.exec_driver_sql("DELETE FROM entries")
+        connection.exec_driver_sql("DELETE FROM processes")
         done = subprocess.run([COMMAND, "lookup", "fn_exp_add_"], capture_output=True, text=True, timeout=60)
     assert "fn_exp_add__1" in done.stdout
 
 
 def test_ingest_waits_for_a_reader_and_then_commits(cli):
     cli("ingest", SAMPLE)
-    with database.reading("cinncache.db"):
+    with Catalog()._database.reading():
         writer = subprocess.Popen([COMMAND, "ingest", SAMPLE, "--build", "b"], stdout=subprocess.DEVNULL)
         while not os.path.exists("cinncache.db-journal") and writer.poll() is None:
             time.sleep(0.05)
@@ -214,5 +216,5 @@ def test_ctrl_c_ends_quietly_and_stores_nothing():
 
 def test_internal_error_is_status_2_without_a_traceback(cli, monkeypatch):
     monkeypatch.delenv("CINNCACHE_DEBUG")
-    monkeypatch.setattr("cinncache.ingest.gathering.read_inputs", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("cinncache.ingest.paths.read_paths", lambda *_, **__: 1 / 0)
     assert "internal error" in cli.error("accuracy", SAMPLE)

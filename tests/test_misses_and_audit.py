@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.conftest import SAMPLES, save
+from tests.conftest import real, real_text, save, truth
 from tests.groups import Step, Style, chain, with_step
 from tests.logs import Log
 
@@ -54,8 +54,22 @@ def test_identical_group_gets_its_likely_cause(cli, cache, cause):
     assert cause in miss["details"][0]
 
 
-def test_static_shapes_that_a_dynamic_dim_would_share(cli):
-    assert "3 static shapes" in cli.json("misses", SAMPLES / "builds" / "tuesday.log")["savings"][0]
+@pytest.mark.parametrize(
+    ("programs", "advised"),
+    [
+        ([[(8, 768), (16, 768), (32, 768)]], True),
+        ([[(8, 128, 64)], [(8, 256, 64)], [(8, 512, 64)]], True),
+        ([[(8, 128, 64), (8, 256, 64), (8, 512, 64)]], False),
+        ([[(128,), (256,), (512,)]], False),
+    ],
+    ids=["batch sizes", "the model again for each length", "layers of one model", "weights"],
+)
+def test_dynamic_dim_is_advised_only_where_it_could_help(cli, programs, advised):
+    log = Log("C")
+    for shapes in programs:
+        log.program([chain("erf", "subtract", dims=dims) for dims in shapes])
+    savings = cli.json("misses", save("a.log", log))["savings"]
+    assert ["3 static shapes" in text for text in savings] == ([True] if advised else [])
 
 
 def test_disk_hit_is_said_to_be_unknown(cli):
@@ -67,10 +81,13 @@ def test_disk_hit_is_said_to_be_unknown(cli):
 
 
 def test_collision_names_the_op_and_the_lines(cli):
-    (finding,) = cli.json("audit", SAMPLES / "collision.log", status=1)["findings"]
-    assert (finding["kind"], finding["groups"]) == ("collision", ["fn_mul_sub_", "fn_mul_sub__0"])
-    assert finding["details"] == ["op 1 pd_op.subtract: operand 1: input 0 -> input 1"]
-    lines = (SAMPLES / "collision.log").read_text().split("\n")
+    (finding,) = cli.json("audit", real("b/collide"), status=1)["findings"]
+    assert (finding["kind"], sorted(finding["groups"])) == (
+        "collision",
+        [group["name"] for group in truth("b/collide")],
+    )
+    assert finding["details"] == ["op 1 pd_op.subtract: operand 1: input 1 -> input 0"]
+    lines = real_text("b/collide").split("\n")
     assert all("pir_compiler.cc" in lines[item["line"] - 1] for item in finding["evidence"])
 
 

@@ -80,10 +80,20 @@ def test_predicates_round_trip_through_their_mangled_form(seed):
             "1 <= S0*768 <= 1023, 64-bit index, never runs",
         ),
         ("_FPA__BCALL_ABS_R_S0_ECALL_GE1_BPA_", "_FPA__BCALL_ABS_R_S0_ECALL_GE1_BPA_"),
+        (
+            "_FPA__FPA_S2LE512_BPA_AND_FPA__FPA_S2MUL96_BPA_GT2147483647_BPA__BPA_",
+            "S2 <= 512, 64-bit index, never runs",
+        ),
+        ("_FPA__FPA_S2LE512_BPA_AND_FPA__FPA_S2MULS3_BPA_GT2147483647_BPA__BPA_", "S2 <= 512, 64-bit index"),
+        ("_FPA__FPA_S0GE1_BPA_AND_FPA__FPA_8GE2_BPA_AND_FPA_8LE256_BPA__BPA__BPA_", "S0 >= 1"),
+        ("_FPA_trueAND_FPA_64llGE1ll_BPA__BPA_", "any shape"),
+        ("_FPA_1GE2_BPA_", "1 >= 2, never runs"),
+        ("NOT_FPA__FPA_S0LE2147483647_BPA_AND_FPA_S1LE2147483647_BPA__BPA_", "64-bit index"),
+        ("_FPA__FPA_S0LE2147483647_BPA_AND_FPA_S1LE2147483647_BPA__BPA_", "32-bit index"),
         ("_FPA_" * 5000, "_FPA_" * 5000),
         ("NOT" * 5000 + "true", "NOT" * 5000 + "true"),
     ],
-    ids=range(6),
+    ids=range(13),
 )
 def test_phrases_and_unknown_constructs(condition, phrase):
     assert bucket_of(kernel_name("fn_a_", condition)).phrase == phrase
@@ -122,3 +132,26 @@ def test_filter_leaves_every_other_byte_untouched(cli):
         outcome.out.encode(errors="surrogateescape")
         == before + b"fn_a_ [S0*768 >= 1024, 32-bit index]" + after
     )
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_bucket_that_is_said_never_to_run_holds_no_size(seed):
+    rng = random.Random(seed)
+    sizes = [
+        "S0",
+        "S1",
+        "_FPA_S0MULS1_BPA_",
+        "_FPA_S0MUL3_BPA_",
+        "_FPA__FPA_S0MUL2_BPA_MULS1_BPA_",
+        "_FPA_S0ADD2_BPA_",
+    ]
+    dead = []
+    while len(dead) < 5:
+        terms = [
+            f"_FPA_{rng.choice(sizes)}{rng.choice(['GE', 'GT', 'LE', 'LT'])}{rng.randrange(9)}_BPA_"
+            for _ in range(3)
+        ]
+        bucket = bucket_of(kernel_name("fn_a_", f"_FPA__FPA_{terms[0]}AND{terms[1]}_BPA_AND{terms[2]}_BPA_"))
+        dead += [bucket.predicate] if bucket.never_runs else []
+    shapes = [{"S0": a, "S1": b} for a in range(12) for b in range(12)]
+    assert not any(evaluate(predicate, shape) for predicate in dead for shape in shapes)

@@ -7,7 +7,7 @@ import pytest
 
 from tests.conftest import SAMPLES, save
 from tests.groups import chain
-from tests.logs import Log, module
+from tests.logs import Log, module, save_two_releases
 
 HOSTILE = "</script><img/src=x/onerror=window.hacked=1><!--\"'{{7*7}}"
 
@@ -37,9 +37,9 @@ def test_report_of_an_executor_log_leads_with_its_failure(cli):
 
 
 def test_report_never_overwrites_its_input(cli):
-    shutil.copy(SAMPLES / "collision.log", "a.log")
+    shutil.copy(SAMPLES / "collision.log.xz", "a.log")
     assert "left untouched" in cli.error("report", ".", "-o", "a.log")
-    assert Path("a.log").read_bytes() == (SAMPLES / "collision.log").read_bytes()
+    assert Path("a.log").read_bytes() == (SAMPLES / "collision.log.xz").read_bytes()
 
 
 @pytest.fixture(scope="module")
@@ -106,14 +106,8 @@ def test_hostile_text_is_inert(cli, visit):
 
 @pytest.mark.browser
 def test_diff_is_side_by_side_in_light_and_dark(cli, visit):
-    cli(
-        "report",
-        SAMPLES / "builds" / "tuesday.log",
-        "--against",
-        SAMPLES / "builds" / "monday.log",
-        "-o",
-        "r.html",
-    )
+    monday, tuesday = save_two_releases()
+    cli("report", tuesday, "--against", monday, "-o", "r.html")
     page = visit()
     old, new = page.locator("pre.old").first, page.locator("pre.new").first
     assert ("scale=0.2" in old.text_content(), "scale=0.166667" in new.text_content()) == (True, True)

@@ -1,93 +1,153 @@
 """Which checks failed, and which kernel really ran for each?"""
 
 import math
+from typing import ClassVar
 
 from msgspec import Struct
 
 from cinncache import advice
-from cinncache.analysis.gaps import add_dump_command, command, dump_hints
-from cinncache.analysis.keys import Key, Match, resolve
-from cinncache.analysis.lookup import add_computations, collision_warnings, match_hints
-from cinncache.analysis.prints import load_groups, stated_outputs
-from cinncache.catalog.queries import BuildView
-from cinncache.errors import CannotAnswerError
-from cinncache.link.model import Failure, weakest
+from cinncache.analysis.gaps import add_dump_command, dump_hints
+from cinncache.analysis.lookup.remarks import collision_warnings, match_hints
+from cinncache.analysis.prints import load_groups
+from cinncache.catalog.views import BuildView
+from cinncache.errors import Error
+from cinncache.model.failures import Failure
+from cinncache.model.links import Evidence
+from cinncache.model.matches import Match
+from cinncache.settings import Setting
 
 _TIGHT_TOLERANCE = 1e-5
 _JUST_PAST = 10
 _REDUCTIONS = ("reduce_sum", "reduce_prod", "sum", "mean", "prod", "variance")
 
 
+class Tolerance(Struct, frozen=True):
+    KEYS: ClassVar = ("rtol", "atol")
+
+    rtol: float
+    atol: float
+
+
 class FailedCheck(Struct):
+    KEYS: ClassVar = (
+        *("name", "index", "actual", "expected", "tolerance", "excess", "output", "matches", "passed"),
+        *("not_run", "readings", "evidence", "hints", "next"),
+    )
+
     failure: Failure
+    name: str | None
+    index: int | None
+    actual: float | None
+    expected: float | None
+    tolerance: Tolerance | None
+    output: int | None
     matches: list[Match]
-    actual: float | None = None
-    expected: float | None = None
-    difference: float | None = None
-    allowed: float | None = None
+    passed: list[str] | None
+    not_run: list[str] | None
+    evidence: list[Evidence]
     readings: list[str] = []  # what the numbers suggest
     warnings: list[str] = []
-    hints: list[str] = []
-    next_command: str = ""
+    advice: list[str] = []
+    next: str = ""  # the command to run
+
+    @property
+    def hints(self) -> list[str]:
+        return self.warnings + self.advice
+
+    @property
+    def difference(self) -> float | None:
+        a, b = self.actual, self.expected
+        if a is None or b is None or not all(abs(value) <= 1e308 for value in (a, b)):
+            return None
+        return abs(a - b) or None  # equal as printed is not equal
+
+    @property
+    def allowed(self) -> float | None:
+        """The largest difference that passes."""
+        if not self.tolerance or self.expected is None or not self.difference:
+            return None
+        return self.tolerance.atol + self.tolerance.rtol * abs(self.expected)
 
     @property
     def excess(self) -> float | None:
         """The difference as a multiple of what the tolerance allows."""
         return self.difference / self.allowed if self.difference and self.allowed else None
 
+    @property
+    def nans(self) -> list[bool]:
+        """Whether the kernel gave NaN, and whether the reference did."""
+        return [isinstance(value, float) and math.isnan(value) for value in (self.actual, self.expected)]
+
 
 class Accuracy(Struct, frozen=True):
+    """The answer of `accuracy`."""
+
+    KEYS: ClassVar = ("failures", "checks_passed", "hints")
+
     failures: list[FailedCheck]
-    passed: int | None  # None if the log does not show checks running
-    hints: list[str]
+    checks_passed: int | None  # None if the log does not show checks running
+    advice: list[str]
+
+    @property
+    def hints(self) -> list[str]:
+        return [warning for check in self.failures for warning in check.warnings] + self.advice
 
 
 def check_accuracy(view: BuildView) -> Accuracy:
-    failures, overview = view.failures(), view.overview
-    checks = explain_checks(view)
-    if checks:
+    totals = view.totals
+    if checks := explain_checks(view):
         return Accuracy(
-            checks, overview.checks_passed, list(dict.fromkeys(h for c in checks for h in c.hints))
+            checks, totals.checks_passed, list(dict.fromkeys(h for c in checks for h in c.advice))
         )
-    if not overview.checks_enabled:
-        raise CannotAnswerError(
-            f"{view.reference} does not show that any accuracy check was enabled or ran, so "
-            "none is known to have passed",
-            advice.ACCURACY_PASS,
+    if Setting.ACCURACY_PASS not in totals.settings:
+        raise Error(
+            f"{view.reference} does not show that any accuracy check was enabled or ran, "
+            "so none is known to have passed",
+            *view.advise(advice.ACCURACY_PASS),
         )
-    hints = [] if overview.checks_passed is not None else ["to count the checks that ran, set GLOG_v=2"]
-    if failures or overview.unfinished:
-        reason = command("trace" if failures else "audit", view.reference)
+    hints = view.advise(advice.CHECK_COUNTS) if totals.checks_passed is None else []
+    if view.failures or totals.unfinished:
+        reason = view.command("trace" if view.failures else "audit")
         hints.append(f"the run stopped for another reason, so some checks may not have run: `{reason}`")
-    return Accuracy([], overview.checks_passed, hints)
+    return Accuracy([], totals.checks_passed, hints)
 
 
 def explain_checks(view: BuildView) -> list[FailedCheck]:
-    return [_explain(view, failure) for failure in view.failures() if failure.is_check]
+    """Each failed check, with the kernel that ran and what its numbers suggest."""
+    checks = [_explain(view, failure) for failure in view.failures if failure.is_check]
+    _settle_outputs(view, [check for check in checks if check.output is None and len(check.matches) == 1])
+    return checks
 
 
 def _explain(view: BuildView, failure: Failure) -> FailedCheck:
-    matches = resolve(view, Key("name", failure.name), failure.processes) if failure.name else []
-    name = failure.name or ""
-    is_cut = failure.name_may_be_cut and any(
-        key != name and key.startswith(name) for key in view.aliases() if "_COND_" not in key
+    rtol, atol = failure.rtol, failure.atol
+    check = FailedCheck(
+        failure,
+        failure.name,
+        failure.index,
+        _number(failure.actual),
+        _number(failure.expected),
+        Tolerance(rtol, atol) if rtol is not None and atol is not None else None,
+        failure.output,
+        failure.matches,
+        failure.passed,
+        failure.not_run if failure.passed is not None else None,
+        failure.evidence,
     )
-    if is_cut or not failure.certain:
-        for match in matches:
-            match.certainty = weakest(match.certainty, "candidate")
-    add_computations(view, matches)
-    if failure.output is None and len(matches) == 1 and matches[0].group:
-        printed = load_groups(view, [matches[0].group.digest])
-        if [stated_outputs(group) for group in printed.values()] == [1]:
-            failure.output = 0
-    check = FailedCheck(failure, matches, _number(failure.actual), _number(failure.expected))
-    check.warnings = collision_warnings(view, matches)
-    _measure(check)
+    check.warnings = collision_warnings(view, check.matches)
     check.readings = _interpret(check)
-    check.hints = [f"the file ends in the name {name}, and longer names begin so: is it cut?"] * is_cut
-    check.hints += _hints(view, check)
-    check.next_command = _next_command(view, check)
+    check.advice = _hints(view, check)
+    check.next = _next_command(view, check)
     return check
+
+
+def _settle_outputs(view: BuildView, checks: list[FailedCheck]) -> None:
+    """A group that is stated to have one output can only have failed there."""
+    served = [(check, group.region or group.digest) for check in checks if (group := check.matches[0].group)]
+    groups = load_groups(view, (digest for _, digest in served))
+    for check, digest in served:
+        if digest and len(groups[digest].outputs or ()) == 1:
+            check.output = 0
 
 
 def _number(printed: str | None) -> float | None:
@@ -99,20 +159,10 @@ def _number(printed: str | None) -> float | None:
         return None
 
 
-def _measure(check: FailedCheck) -> None:
-    a, b, failure = check.actual, check.expected, check.failure
-    if a is None or b is None or not all(abs(value) <= 1e308 for value in (a, b)):
-        return
-    check.difference = abs(a - b) or None  # equal as printed is not equal
-    if failure.rtol is not None and failure.atol is not None:
-        check.allowed = failure.atol + failure.rtol * abs(b)
-
-
 def _interpret(check: FailedCheck) -> list[str]:
-    a, b, failure = check.actual, check.expected, check.failure
+    a, b, nans = check.actual, check.expected, check.nans
     if a is None or b is None:
         return []
-    nans = [isinstance(value, float) and math.isnan(value) for value in (a, b)]
     if all(nans):
         return ["NaN on both sides always fails this check. The kernel may be right: look at its inputs."]
     if any(nans):
@@ -122,12 +172,12 @@ def _interpret(check: FailedCheck) -> list[str]:
     readings = []
     if a == b:
         readings.append("The values differ only past the six digits that Paddle prints.")
-    if failure.rtol is None or failure.atol is None:
+    if not check.tolerance:
         return readings
     just_past = a == b or (check.excess or math.inf) <= _JUST_PAST
     ops = [match.entry.ops or () for match in check.matches]
     reduces = bool(ops) and all(any(op.rpartition(".")[2] in _REDUCTIONS for op in names) for names in ops)
-    if just_past and reduces and max(failure.rtol, failure.atol) <= _TIGHT_TOLERANCE:
+    if just_past and reduces and max(check.tolerance.rtol, check.tolerance.atol) <= _TIGHT_TOLERANCE:
         readings.append(
             "A miss just past a tight tolerance, in a group with a reduction: summing in another order "
             "could explain it. This is the first bad element, and may not be the worst."
@@ -137,34 +187,40 @@ def _interpret(check: FailedCheck) -> list[str]:
 
 def _hints(view: BuildView, check: FailedCheck) -> list[str]:
     failure = check.failure
-    hints = match_hints(view, check.matches)
+    hints = []
+    if failure.name_may_be_cut:
+        hints.append(f"the name {check.name} may be cut, and longer names begin with it")
+    hints += match_hints(view, check.matches)
     if failure.quoted_rank:
         hints.append(f"the launcher quoted this from rank {failure.quoted_rank}: ingest its log folder")
-    elif not failure.name:
-        hints.append("the log ends before the error that names the group; FLAGS_print_ir=1 would name it too")
-    elif not check.matches and view.overview.entries is None:
-        hints += [f"which kernel ran is unknown: {advice.CACHE_RECORDS}", *dump_hints(view)]
+    elif not check.name:
+        hints += view.advise(advice.CHECK_NAME, "the log ends before the error that names the group")
+    elif not check.matches and view.totals.entries is None:
+        hints += view.advise(advice.CACHE_RECORDS, "which kernel ran is unknown") + dump_hints(view)
     elif not check.matches:
-        hints.append(
-            f"the failing process logged no group of this name, or its record is cut; {advice.CACHE_RECORDS}"
-        )
-    elif not failure.certain:
+        problem = "the failing process logged no group of this name, or its record is cut"
+        hints += view.advise(advice.CACHE_RECORDS, problem)
+    elif not failure.process_is_known:
         hints.append("the log does not say which process failed: ingest each rank's own log, whole")
-    if failure.actual is None:
-        hints.append(advice.VALUES)
-    if failure.rtol is None:
-        hints.append(advice.TOLERANCE)
+    if check.actual is None and check.index is not None:  # a GPU prints neither, at any level
+        hints += view.advise(advice.VALUES)
+    if not check.tolerance:
+        hints += view.advise(advice.TOLERANCE)
     return hints
 
 
 def _next_command(view: BuildView, check: FailedCheck) -> str:
     settled = [match.entry for match in check.matches if match.certainty != "candidate"]
     if check.warnings:
-        return command("audit", view.reference)
-    if settled and any(kernel.source for kernel in settled[0].kernels):
-        return command("source", settled[0].fusion_hash or settled[0].title, view.reference)
-    if settled and view.overview.dump_paths:
-        return add_dump_command(view, view.overview.dump_paths[0])
-    if check.failure.inputs and (not check.matches or any("NaN on both" in text for text in check.readings)):
-        return command("trace", view.reference)
+        return view.command("audit")
+    if settled and any(kernel.source_digest for kernel in settled[0].kernels):
+        return view.command("source", settled[0].hash or settled[0].title)
+    if settled and view.remarks.dump_paths:
+        return add_dump_command(view, view.remarks.dump_paths[0])
+    if check.failure.inputs and (not check.matches or all(check.nans)):
+        return view.command("trace")
+    if settled and settled[0].outline:
+        return view.command("lookup", settled[0].hash or settled[0].title, "--ops")
+    if {Setting.PRINT_IR, Setting.CACHE_RECORDS} <= view.totals.settings:
+        return view.command("summary")
     return "cinncache run --accuracy -- python train.py"

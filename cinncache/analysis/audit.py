@@ -2,92 +2,112 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
-from typing import Literal
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 
 from cinncache import advice
-from cinncache.analysis.compare import compare
+from cinncache.analysis.comparison.differences import compare, compare_output_order
 from cinncache.analysis.gaps import no_cache_records
 from cinncache.analysis.prints import load_computations, load_groups
-from cinncache.catalog.queries import BuildView
-from cinncache.link.model import Entry, Evidence
+from cinncache.catalog.views import BuildView
+from cinncache.model.builds import CacheFault
+from cinncache.model.entries import Entry
+from cinncache.model.links import Evidence, each_line_once
 from cinncache.names.hosts import hash_in
 from cinncache.pir.computation import normalise
 from cinncache.pir.groups import Group
 
 
 class Finding(Struct, frozen=True):
+    KEYS: ClassVar = ("kind", "hash", "groups", "description", "message", "details", "evidence")
+
     kind: Literal["collision", "would-collide", "unfinished", "incomplete-cache"]
-    fusion_hash: str | None
+    hash: str | None
     groups: list[str]
-    message: str
+    description: str | None  # of what the groups compute
+    headline: str
     details: list[str]
     evidence: list[Evidence]
 
+    @property
+    def message(self) -> str:
+        return self.headline + (f" ({'; '.join(self.details)})" if self.details else "")
+
 
 class Audit(Struct, frozen=True):
+    """The answer of `audit`."""
+
+    KEYS: ClassVar = ("findings", "hints")
+
     findings: list[Finding]
     compared: int  # groups whose ops could be compared
     hints: list[str]
 
 
 def audit_build(view: BuildView) -> Audit:
-    overview = view.overview
-    logged = [entry for entry in view.all_entries if entry.state != "seen"]
-    if not logged and not any(item.kind == "cache" for item in overview.inputs):
+    logged = [
+        e for e in view.all_entries if e.state != "seen" or (e.host_function and e.outline and e.served)
+    ]
+    if not logged and not any(item.kind == "cache" for item in view.inputs):
         raise no_cache_records(view)
     findings = [_collision(view, entry) for entry in logged if entry.is_collision]
-    findings += _would_collide(view, [entry for entry in logged if entry.cache_off and entry.digest])
-    findings += [_unfinished(entry) for entry in logged if entry.state == "unfinished"]
-    for fault in overview.cache_faults:
-        message = (
-            f"{fault.folder} has cinn_cache.so, so CINN takes it as a hit, but its cinn_cache.meta "
-            f"{fault.problem}. Delete the folder to have it compiled again."
-        )
-        findings.append(
-            Finding(
-                "incomplete-cache", fault.fusion_hash, [], message, [], [Evidence(fault.folder, 1, "folder")]
-            )
-        )
-
-    compared = sum(
-        bool(entry.digest) if entry.cache_off else sum(bool(g.digest) for g in entry.groups)
-        for entry in logged
+    findings += _would_collide(
+        view, [e for e in logged if e.cache_off and e.outline and e.outline.form != "region"]
     )
-    printed = [entry for entry in logged if any(group.evidence.role == "group" for group in entry.groups)]
-    unread = sum(not group.digest for entry in printed for group in entry.groups)
-    unread += sum(entry.cache_off and not entry.digest and not entry.groups for entry in logged)
+    findings += [_unfinished(entry) for entry in logged if entry.state == "unfinished"]
+    findings += map(_incomplete_cache, view.remarks.cache_faults)
+    # For each group that the log shows, whether it shows its ops.
+    shown = [bool(e.outline) for e in logged if e.cache_off]
+    shown += [
+        bool(g.digest or g.region)
+        for e in logged
+        if not e.cache_off
+        for g in e.served
+        if g.has_record or g.region
+    ]
+    return Audit(findings, sum(shown), _hints(view, logged, shown.count(False)))
+
+
+def _hints(view: BuildView, logged: list[Entry], unread: int) -> list[str]:
     hints = []
     if not logged:
-        hints.append(f"only the disk cache's folders were audited; for collisions, {advice.CACHE_RECORDS}")
-    elif len(printed) + sum(entry.cache_off for entry in logged) < len(logged):
-        hints.append(f"this log does not print its cache hits, so none could be audited; {advice.CACHE_OFF}")
+        hints += view.advise(advice.CACHE_RECORDS, "only the disk cache's folders were audited")
+    elif view.totals.hits != 0 and not all(entry.groups_complete or entry.cache_off for entry in logged):
+        hints += view.advise(advice.CACHE_OFF, "this log does not show the ops of every cache hit")
+        hints += view.advise(advice.CACHE_HITS)
     if unread:
-        hints.append(
+        problem = (
             f"{unread:,} groups could not be audited: their records are cut, or their ops were not logged"
         )
-    return Audit(findings, compared, hints)
+        hints += view.advise(advice.OPS, problem)
+    return hints
 
 
 def _collision(view: BuildView, entry: Entry) -> Finding:
-    distinct = {group.fingerprint: group for group in reversed(entry.groups) if group.digest}
-    first, *others = sorted(
-        distinct.values(), key=lambda g: (g.fingerprint != entry.fingerprint, g.evidence.line)
-    )
-    computations = load_computations(view, (group.digest for group in distinct.values()))
+    wronged = [group for group in entry.served if group.differs]
+    digests = list(dict.fromkeys(group.digest or group.region or "" for group in wronged))
+    computations = load_computations(view, [entry.digest, *digests])
+    compiled = computations[entry.digest or ""]
     details = [
         difference.text
-        for group in others
-        for difference in compare(computations[first.digest or ""], computations[group.digest or ""])
+        for other in map(computations.__getitem__, digests)
+        for difference in compare(compiled, other) or compare_output_order(compiled, other)
     ]
-    wrong = [
-        g.name or str(g.evidence) for g in entry.groups if g.digest and g.fingerprint != first.fingerprint
-    ]
-    message = f"{', '.join(wrong)} ran the kernel of {entry.title}, but computes something else"
-    evidence = [group.evidence for group in entry.groups]
-    evidence += [item for item in entry.evidence if item.role == "insert"]
-    return Finding("collision", entry.fusion_hash, entry.group_names, message, details, evidence)
+    who = ", ".join(group.name or f"the group at {group.link.evidence[0]}" for group in wronged)
+    if entry.ops_source == "served":
+        headline = (
+            f"groups that compute different things share the kernel of {entry.title}; "
+            "the log does not show which of them it was compiled for"
+        )
+    else:
+        headline = f"{who} ran the kernel of {entry.title}, but computes something else"
+    evidence = [item for group in entry.served for item in group.link.evidence]
+    evidence += [item for item in entry.evidence if item.role in ("lowering", "insert")]
+    details = list(dict.fromkeys(details))
+    return Finding(
+        "collision", entry.hash, entry.groups, entry.description, headline, details, each_line_once(evidence)
+    )
 
 
 def _hash_ingredients(group: Group) -> Hashable:
@@ -130,7 +150,7 @@ def _would_collide(view: BuildView, entries: list[Entry]) -> list[Finding]:
         details = [
             d.text for entry in others for d in compare(computation, normalise(groups[entry.digest or ""]))
         ]
-        names = [next(iter(entry.group_names), entry.title) for entry in members]
+        names = [next(iter(entry.groups), entry.title) for entry in members]
         message = (
             "CINN's hash cannot tell these groups apart: with the cache on, one would run the other's kernel"
         )
@@ -140,7 +160,7 @@ def _would_collide(view: BuildView, entries: list[Entry]) -> list[Finding]:
             for item in entry.evidence
             if item.role in ("compiled group", "lowering")
         ]
-        findings.append(Finding("would-collide", None, names, message, details, evidence))
+        findings.append(Finding("would-collide", None, names, first.description, message, details, evidence))
     return findings
 
 
@@ -148,4 +168,14 @@ def _unfinished(entry: Entry) -> Finding:
     message = (
         f"{entry.title} began to compile and no result was inserted: a crash, or the process is still running"
     )
-    return Finding("unfinished", entry.fusion_hash, entry.group_names, message, [], entry.evidence)
+    return Finding("unfinished", entry.hash, entry.groups, entry.description, message, [], entry.evidence)
+
+
+def _incomplete_cache(fault: CacheFault) -> Finding:
+    message = (
+        f"{fault.folder} has cinn_cache.so, so CINN takes it as a hit, but its cinn_cache.meta "
+        f"{fault.problem}. Delete the folder to have it compiled again."
+    )
+    return Finding(
+        "incomplete-cache", fault.fusion_hash, [], None, message, [], [Evidence(fault.folder, 1, "folder")]
+    )

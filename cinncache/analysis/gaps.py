@@ -3,41 +3,38 @@
 import shlex
 
 from cinncache import advice
-from cinncache.catalog.queries import BuildView
-from cinncache.errors import CannotAnswerError
-
-
-def command(*words: str) -> str:
-    return shlex.join(["cinncache", *words])
+from cinncache.catalog.views import BuildView
+from cinncache.errors import Error
 
 
 def add_dump_command(view: BuildView, path: str) -> str:
-    if view.is_stored:
-        return command("ingest", path, "--build", view.name)
-    return command("ingest", view.reference, path)
+    """The command that stores this build together with a source dump."""
+    words = [*view.paths, path] if view.paths else [path, "--build", view.name]
+    return shlex.join(["cinncache", "ingest", *words, *view.options])
 
 
 def dump_hints(view: BuildView) -> list[str]:
     """A path from a log is suggested and never opened."""
     return [
         f"the log names a source dump, {path}; add it with `{add_dump_command(view, path)}`"
-        for path in view.overview.dump_paths[:3]
+        for path in view.remarks.dump_paths[:3]
     ]
 
 
-def no_cache_records(view: BuildView) -> CannotAnswerError:
-    lines = sum(item.lines for item in view.overview.inputs)
-    return CannotAnswerError(
+def no_cache_records(view: BuildView) -> Error:
+    lines = sum(item.lines for item in view.inputs)
+    return Error(
         f"{view.reference} has no CINN cache records ({lines:,} lines read)",
-        advice.CACHE_RECORDS,
+        *view.advise(advice.CACHE_RECORDS),
         *dump_hints(view),
     )
 
 
 def require_entries(view: BuildView) -> None:
-    if view.overview.entries is None:
+    if view.totals.entries is None:
         raise no_cache_records(view)
 
 
 def source_hints(view: BuildView) -> list[str]:
-    return dump_hints(view) or [advice.SOURCE]
+    """How to get the kernels' code."""
+    return dump_hints(view) or view.advise(advice.SOURCE)

@@ -1,35 +1,48 @@
 """Why was this compiled again?"""
 
+import re
 from collections import Counter, defaultdict
+from typing import ClassVar
 
 from msgspec import Struct
 
 from cinncache import advice
-from cinncache.analysis.compare import Difference, Explained, compare, compare_unfingerprinted, kinds_of
+from cinncache.analysis.comparison.differences import (
+    Difference,
+    Explained,
+    compare,
+    compare_output_order,
+    compare_unfingerprinted,
+    kinds_of,
+)
+from cinncache.analysis.comparison.neighbours import Neighbours, Traits
 from cinncache.analysis.gaps import require_entries
-from cinncache.analysis.neighbours import Neighbours, Traits
-from cinncache.analysis.prints import load_computations, short_ops
-from cinncache.catalog.queries import BuildView
-from cinncache.errors import CannotAnswerError
-from cinncache.link.model import Entry
+from cinncache.analysis.prints import load_computations
+from cinncache.analysis.savings import dynamic_dim_savings, wasted_compilations
+from cinncache.catalog.views import BuildView
+from cinncache.errors import Error
+from cinncache.model.entries import Entry
 from cinncache.names.hosts import hash_in
-from cinncache.pir.computation import YIELD_STORE
+from cinncache.pir.computation import YIELD_STORE, Computation
+from cinncache.pir.likeness import states_outputs
 
 _FULLY_COMPARED = 4
-_SAVINGS = {
-    "symbols": "differ only in symbol names, which CINN hashes",
-    "bookkeeping": "differ only in bookkeeping attributes, such as stop_gradient",
-    "symbols + bookkeeping": "differ only in symbol names and bookkeeping attributes",
-    "identical": "repeat an earlier one exactly, as far as it is printed",
-}
+_FLOAT_ATTRIBUTES = frozenset({"scale", "bias", "value", "epsilon", "y", "min", "max"})
+_FLOAT = re.compile(r"[0-9]\.[0-9]|[0-9]e[-+][0-9]")
 
 
 class Miss(Explained, frozen=True):
+    KEYS: ClassVar = ("entry", "nearest", "kinds", "details")
+
     entry: Entry
     nearest: Entry
 
 
 class Misses(Struct, frozen=True):
+    """The answer of `misses`."""
+
+    KEYS: ClassVar = ("compilations", "causes", "savings", "misses", "hints")
+
     compilations: int  # whose ops are known
     misses: list[Miss]
     causes: dict[str, int]  # most frequent first
@@ -39,65 +52,71 @@ class Misses(Struct, frozen=True):
 
 def explain_misses(view: BuildView) -> Misses:
     require_entries(view)
-    entries = [entry for entry in view.listed_entries if entry.state in ("compiled", "seen")]
-    known = [entry for entry in entries if entry.ops]
-    from_disk = sum(entry.state == "disk" for entry in view.listed_entries)
-    hints = []
-    if from_disk:
-        hints.append(
-            f"{from_disk:,} entries came from the disk cache, which prints no ops, so it is "
-            "unknown what they "
-            "resemble; FLAGS_enable_cinn_kernel_cache=0 would show them"
-        )
-    if len(known) < len(entries):
-        hints.append(
-            f"the ops of {len(entries) - len(known):,} entries are unknown (a disk-cache hit, "
-            "a cut record or "
-            f"too low a level), so their causes are too; {advice.OPS}"
-        )
-        if not known:
-            raise CannotAnswerError(f"{view.reference} does not show the ops of any entry", *hints)
-
-    families: defaultdict[tuple[str, tuple[str, ...]], list[Entry]] = defaultdict(list)
-    for entry in known:
-        families[entry.process, tuple(op for op in entry.ops or () if op != YIELD_STORE)].append(entry)
-    repeated = [family for family in families.values() if len(family) > 1]
-    computations = load_computations(view, (entry.digest for family in repeated for entry in family))
-    misses: list[Miss] = []
-    savings: list[tuple[int, str]] = []
-    for family in repeated:
-        traits = [Traits(computations[entry.digest or ""]) for entry in family]
-        found = _explain_family(family, traits)
-        misses += found
-        savings += _static_shapes(family, traits, found)
-    position = {id(entry): number for number, entry in enumerate(known)}
-    misses.sort(key=lambda miss: position[id(miss.entry)])
-    causes = dict(Counter(" + ".join(miss.kinds) for miss in misses).most_common())
-    wasted = [
-        f"{count:,} of {len(known):,} compilations {_SAVINGS[cause]}"
-        for cause, count in causes.items()
-        if cause in _SAVINGS
+    # A region that nothing links to a host is a group, which may never have been compiled.
+    entries = [
+        e for e in view.listed_entries if e.state in ("compiled", "seen") and (e.hash or e.host_function)
     ]
+    known = [entry for entry in entries if entry.outline]
+    hints = _hints(view, len(entries) - len(known))
+    if not known and (entries or not hints):
+        raise Error(
+            f"{view.reference} does not show the ops of any compilation", *hints or view.advise(advice.OPS)
+        )
+
+    families: defaultdict[tuple[str, ...], list[Entry]] = defaultdict(list)
+    for entry in known:
+        families[(entry.process, *(op for op in entry.ops or () if op != YIELD_STORE))].append(entry)
+    repeated = [family for family in families.values() if len(family) > 1]
+    digests = (digest for family in repeated for entry in family for digest in (entry.digest, _region(entry)))
+    computations = load_computations(view, digests)
+    misses = [miss for family in repeated for miss in _explain_family(family, computations)]
+    misses.sort(key=lambda miss: miss.entry.id)
+    kinds = Counter(tuple(miss.kinds) for miss in misses)
+    reshaped = [(miss.nearest, miss.entry) for miss in misses if miss.kinds == ["shape"]]
     return Misses(
-        len(known), misses, causes, wasted + [text for _, text in sorted(savings, reverse=True)[:5]], hints
+        len(known),
+        misses,
+        {" + ".join(cause): count for cause, count in kinds.most_common()},
+        wasted_compilations(kinds, len(known)) + dynamic_dim_savings(reshaped, known, computations),
+        hints,
     )
 
 
-def _explain_family(family: list[Entry], traits: list[Traits]) -> list[Miss]:
+def _hints(view: BuildView, without_ops: int) -> list[str]:
+    hints = []
+    if from_disk := sum(entry.state == "disk" for entry in view.listed_entries):
+        hints.append(
+            f"{from_disk:,} entries came from the disk cache, which prints no ops, so it is unknown "
+            "what they resemble; FLAGS_enable_cinn_kernel_cache=0 would show them"
+        )
+    if without_ops:
+        hints += view.advise(
+            advice.OPS, f"the ops of {without_ops:,} entries are unknown, so their causes are too"
+        )
+    return hints
+
+
+def _region(entry: Entry) -> str | None:
+    """An IR dump's print of what the entry computes. It states the outputs, as older records do not."""
+    return next((group.region for group in entry.served if group.region and not group.differs), None)
+
+
+def _explain_family(family: list[Entry], computations: dict[str, Computation]) -> list[Miss]:
     """`family` has one op sequence and one process, and is in order of compilation."""
+    traits = [Traits(computations[entry.digest or ""]) for entry in family]
     earlier = Neighbours()
     misses = []
     for number, (entry, own) in enumerate(zip(family, traits, strict=True)):
-        features = own.features()
-        computation = own.computation
+        features, computation = own.features(), own.computation
 
         def rough(other: int, own: Traits = own) -> tuple[object, ...]:
             a, b = own.computation, traits[other].computation
-            return (
-                own.distance(traits[other]),
-                (a.symbols != b.symbols) + (a.bookkeeping != b.bookkeeping),
-                -other,
+            unhashed = (
+                (a.symbols != b.symbols)
+                + (a.bookkeeping != b.bookkeeping)
+                + (a.output_order != b.output_order)
             )
+            return own.distance(traits[other]), unhashed, -other
 
         candidates: list[tuple[int, int, int, list[Difference]]] = []
         for other in sorted(earlier.near(features), key=rough)[:_FULLY_COMPARED]:
@@ -106,33 +125,43 @@ def _explain_family(family: list[Entry], traits: list[Traits]) -> list[Miss]:
             candidates.append((len(kinds_of(structural)), len(candidates), other, differences))
         if candidates:
             _, _, other, differences = min(candidates)
-            misses.append(Miss(differences or [_likely_cause(entry, family[other])], entry, family[other]))
+            misses.append(
+                Miss(differences or _unprinted(entry, family[other], computations), entry, family[other])
+            )
         earlier.add(number, features)
     return misses
 
 
-def _likely_cause(entry: Entry, nearest: Entry) -> Difference:
+def _unprinted(entry: Entry, nearest: Entry, computations: dict[str, Computation]) -> list[Difference]:
+    """Why two groups whose own prints are the same have two entries."""
+    own, other = computations[entry.digest or ""], computations[nearest.digest or ""]
+    regions = [computations[digest] for digest in (_region(nearest), _region(entry)) if digest]
+    if len(regions) == 2 and (differences := compare(*regions) or compare_output_order(*regions)):
+        return differences
     if entry.cache_off:
-        cause = "the cache was off (FLAGS_enable_cinn_compile_cache=0)"
+        causes = ["the cache was off"]
     elif entry.thread != nearest.thread:
-        cause = "it was compiled on another thread, and each thread has its own cache"
-    elif entry.program != nearest.program and not hash_in(entry.title):
-        cause = "it is in another program, and up to Paddle 3.2 the hash includes the program"
+        causes = ["it was compiled on another thread, and each thread has its own cache"]
     else:
-        cause = "a constant differs in digits that are not printed, or the cache was off"
-    return Difference("identical", f"nothing printed differs; likely cause: {cause}")
+        outputs_known = len(regions) == 2 or (states_outputs(own) and states_outputs(other))
+        causes = _possible_causes(entry, nearest, own, outputs_known=outputs_known)
+        if "region" in (own.form, other.form):
+            causes.insert(0, "its symbolic shapes differ, which an IR dump does not show")
+    if len(causes) == 1:
+        return [Difference("identical", f"nothing printed differs; likely cause: {causes[0]}")]
+    possible = f". It may be that {'; or that '.join(causes)}" if causes else ""
+    return [Difference("identical", f"nothing printed differs, and the cause is unknown{possible}")]
 
 
-def _static_shapes(family: list[Entry], traits: list[Traits], misses: list[Miss]) -> list[tuple[int, str]]:
-    involved = {
-        id(entry) for miss in misses if miss.kinds == ["shape"] for entry in (miss.entry, miss.nearest)
-    }
-    shapes = {
-        tuple(tensor.dims for tensor in own.computation.inputs)
-        for entry, own in zip(family, traits, strict=True)
-        if id(entry) in involved and not own.computation.symbols
-    }
-    if len(shapes) < 2:
-        return []
-    text = f"was compiled for {len(shapes):,} static shapes: a dynamic dim would share one kernel"
-    return [(len(shapes), f"the op sequence {short_ops(family[0].ops or ())} {text}")]
+def _possible_causes(entry: Entry, nearest: Entry, own: Computation, *, outputs_known: bool) -> list[str]:
+    causes = []
+    if entry.program != nearest.program and not hash_in(entry.title):
+        causes.append("it is in another program, and up to Paddle 3.2 the hash includes the program")
+        if own.form == "stated":  # builds that print so all hash the program
+            return causes
+    if not outputs_known and sum(len(node.results) for node in own.nodes) > 1:
+        causes.append("its outputs or their order differ, which this build does not print")
+    attributes = (attribute for node in own.nodes for attribute in node.attributes)
+    if any(name in _FLOAT_ATTRIBUTES or _FLOAT.search(value) for name, value in attributes):
+        causes.append("a constant differs in digits that are not printed")
+    return causes

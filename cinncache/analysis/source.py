@@ -2,22 +2,24 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 from msgspec import Struct
 
-from cinncache.analysis.gaps import command, source_hints
-from cinncache.analysis.keys import Match
-from cinncache.analysis.lookup import look_up
-from cinncache.analysis.prints import load_groups, printed_inputs
-from cinncache.catalog.queries import BuildView
-from cinncache.errors import CannotAnswerError
-from cinncache.link.model import Entry, Kernel
+from cinncache.analysis.gaps import source_hints
+from cinncache.analysis.lookup.answer import look_up
+from cinncache.analysis.prints import load_groups
+from cinncache.catalog.views import BuildView
+from cinncache.errors import Error
+from cinncache.model.entries import Entry, Kernel
+from cinncache.model.links import Certainty, weakest
+from cinncache.model.matches import Match
 from cinncache.names.buckets import bucket_of
 from cinncache.names.code import symbol_parameters
 from cinncache.names.predicates import evaluate, symbols_of
 from cinncache.pir.dims import SYMBOL
-from cinncache.pir.groups import Group
+from cinncache.pir.groups import Group, printed_inputs
 
 
 class HostSource(Struct, frozen=True):
@@ -26,59 +28,116 @@ class HostSource(Struct, frozen=True):
     symbols: dict[str, str]  # where each takes its value from
 
 
+class KernelSource(Struct, frozen=True):
+    KEYS: ClassVar = (
+        "name",
+        "predicate",
+        "leaf",
+        "grid",
+        "block",
+        "source",
+        "host_function",
+        "certainty",
+        "symbols",
+    )
+
+    name: str
+    predicate: str | None
+    leaf: int | None
+    grid: list[str] | None
+    block: list[str] | None
+    source: str | None
+    host_function: str | None
+    certainty: Certainty
+    symbols: dict[str, str]
+
+
 class Source(Struct, frozen=True):
+    """The answer of `source`."""
+
+    KEYS: ClassVar = ("kernels", "hints")
+
     key: str
     sizes: dict[str, int]
     hosts: list[HostSource]
     nearest: list[str]
-    hints: list[str]
+    advice: list[str]
 
     @property
-    def kernels(self) -> list[Kernel]:
-        return [kernel for host in self.hosts for kernel in host.kernels]
+    def shape(self) -> str:
+        return ", ".join(f"{symbol}={size}" for symbol, size in self.sizes.items())
+
+    @property
+    def kernels(self) -> list[KernelSource]:
+        return [
+            KernelSource(
+                *(k.name, k.predicate, k.leaf, k.grid, k.block, k.source, host.match.host_function),
+                certainty=weakest(host.match.certainty, k.link.certainty),
+                symbols=host.symbols,
+            )
+            for host in self.hosts
+            for k in host.kernels
+        ]
+
+    @property
+    def hints(self) -> list[str]:
+        return [
+            f"no bucket holds {self.shape}; the buckets are: "
+            + "; ".join(k.bucket for k in host.match.kernels)
+            for host in self.hosts
+            if not host.kernels
+        ] + self.advice
 
 
 def parse_sizes(options: Sequence[str]) -> dict[str, int]:
+    """From options such as `S0=64,S1=8`."""
     sizes: dict[str, int] = {}
     for item in (part.strip() for option in options for part in option.split(",")):
         found = re.fullmatch(r"[Ss]([0-9]+) *= *([0-9]{1,19})", item)
         if not found:
-            raise CannotAnswerError(f"--shape takes a symbol and a size, as in S0=64, not {item!r}")
+            raise Error(f"--shape takes a symbol and a size, as in S0=64, not {item!r}")
         if sizes.setdefault(f"S{found[1]}", int(found[2])) != int(found[2]):
-            raise CannotAnswerError(f"--shape gives S{found[1]} two sizes")
+            raise Error(f"--shape gives S{found[1]} two sizes")
     return sizes
 
 
-def find_source(view: BuildView, key: str, sizes: dict[str, int]) -> Source:
+def find_source(view: BuildView, key: str, shape: Mapping[str, int]) -> Source:
+    sizes = parse_sizes([f"{symbol}={size}" for symbol, size in shape.items()])
     found = look_up([view], key)
-    matches = [match for match in found.matches if any(kernel.source for kernel in match.entry.kernels)]
-    hints = found.warnings + found.hints
+    matches = [match for match in found.matches if any(k.source_digest or k.grid for k in match.kernels)]
+    hints = found.hints + [f"nothing matches {other}" for other in found.unmatched if found.matches]
     if found.matches and not matches:
         entry = found.matches[0].entry
         if not entry.contested:
-            raise CannotAnswerError(
-                f"{view.reference} has no source code for {entry.title}", *source_hints(view)
-            )
-        hints.append(f"to see that code all the same: `{command('source', entry.title, view.reference)}`")
+            raise Error(f"{view.reference} has no source code for {entry.short_title}", *source_hints(view))
+        hints.append(f"to see that code all the same: `{view.command('source', entry.title)}`")
+    view.load_sources(match.entry for match in matches)
     groups = load_groups(view, (match.entry.digest for match in matches))
-    hosts: dict[tuple[str | None, ...], HostSource] = {}
+    hosts: dict[tuple[str, ...], HostSource] = {}
     for match in matches:
         entry = match.entry
         symbols = symbol_origins(entry, groups.get(entry.digest or ""))
-        kernels = [kernel for kernel in entry.kernels if match.leaf in (None, kernel.owner)]
+        kernels = [kernel for kernel in entry.kernels if match.leaf in (None, kernel.leaf)]
         if sizes:
-            kernels = _dispatch(entry, kernels, sizes, symbols)
-        elif any(kernel.name == match.kernel for kernel in kernels):
-            kernels = [kernel for kernel in kernels if kernel.name == match.kernel]
-        if not entry.kernels_complete:
-            hints.append(
-                f"the source of {entry.title} is cut, so kernels may be missing; {source_hints(view)[0]}"
-            )
+            kernels = _dispatch(view, entry, kernels, sizes, symbols)
+        elif match.kernel:
+            kernels = [match.kernel]
+        hints += _hints(view, entry, kernels)
         # Ranks that compiled the same code show it once.
-        hosts.setdefault(
-            tuple(kernel.source for kernel in entry.kernels), HostSource(match, kernels, symbols)
-        )
-    return Source(found.keys[0].text, sizes, list(hosts.values()), found.nearest, hints)
+        code = tuple(kernel.source or kernel.name for kernel in entry.kernels)
+        hosts.setdefault(code, HostSource(match, kernels, symbols))
+    return Source(found.keys[0], sizes, list(hosts.values()), found.nearest, list(dict.fromkeys(hints)))
+
+
+def _hints(view: BuildView, entry: Entry, shown: list[Kernel]) -> list[str]:
+    hints = []
+    if not entry.kernels_complete:
+        hints += [f"the source of {entry.short_title} is cut, so kernels may be missing", *source_hints(view)]
+    elif not all(kernel.source for kernel in shown):
+        hints += ["the inputs do not hold the code of every kernel", *source_hints(view)]
+    if len({kernel.leaf for kernel in shown}) > 1:
+        hints.append("only one broadcast leaf runs: the host chooses it by which input dims are equal or 1")
+    return hints
 
 
 def symbol_origins(entry: Entry, group: Group | None) -> dict[str, str]:
@@ -96,31 +155,31 @@ def symbol_origins(entry: Entry, group: Group | None) -> dict[str, str]:
 
 
 def _dispatch(
-    entry: Entry, kernels: list[Kernel], sizes: dict[str, int], symbols: dict[str, str]
+    view: BuildView, entry: Entry, kernels: list[Kernel], sizes: dict[str, int], symbols: dict[str, str]
 ) -> list[Kernel]:
     """The host tests its kernels from the last in the source to the first. Each leaf does its own."""
     if not entry.kernels_complete:
-        raise CannotAnswerError(
-            f"the source of {entry.title} is cut, and the host tests the last kernels first, "
+        raise Error(
+            f"the source of {entry.short_title} is cut, and the host tests the last kernels first, "
             "so which it launches is unknown",
-            "set FLAGS_cinn_source_code_save_path=kernels.cu: that file is never cut",
+            *source_hints(view),
         )
     predicates = {kernel.name: bucket_of(kernel.name).predicate for kernel in kernels}
     needed = set().union(
         *(symbols_of(predicate) for predicate in predicates.values() if predicate is not None)
     )
     if missing := sorted(needed - sizes.keys(), key=lambda symbol: (len(symbol), symbol)):
-        raise CannotAnswerError(
-            f"the buckets of {entry.title} also depend on {', '.join(missing)}",
+        raise Error(
+            f"the buckets of {entry.short_title} also depend on {', '.join(missing)}",
             *(
                 f"add --shape {symbol}=SIZE" + (f" ({symbols[symbol]})" if symbol in symbols else "")
                 for symbol in missing
             ),
         )
-    by_owner: defaultdict[str, list[Kernel]] = defaultdict(list)
+    by_leaf: defaultdict[int | None, list[Kernel]] = defaultdict(list)
     for kernel in kernels:
-        by_owner[kernel.owner].append(kernel)
-    launched = (next((k for k in reversed(own) if _holds(k, sizes)), None) for own in by_owner.values())
+        by_leaf[kernel.leaf].append(kernel)
+    launched = (next((k for k in reversed(own) if _holds(k, sizes)), None) for own in by_leaf.values())
     return [kernel for kernel in launched if kernel]
 
 
@@ -129,11 +188,11 @@ def _holds(kernel: Kernel, sizes: dict[str, int]) -> bool:
     if bucket.predicate is None:
         if "_COND_" not in kernel.name:
             return True
-        raise CannotAnswerError(
+        raise Error(
             f"which kernel is launched is unknown: the condition {bucket.phrase} cannot be evaluated",
             "leave out --shape to see them all",
         )
     try:
         return bool(evaluate(bucket.predicate, sizes))
     except ZeroDivisionError:
-        raise CannotAnswerError(f"the condition {bucket.python} divides by zero at this shape") from None
+        raise Error(f"the condition {bucket.python} divides by zero at this shape") from None

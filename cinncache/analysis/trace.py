@@ -2,27 +2,45 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import ClassVar
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from cinncache import advice
-from cinncache.catalog.queries import BuildView
-from cinncache.errors import CannotAnswerError
-from cinncache.link.alignment import plain_name
-from cinncache.link.model import Entry, Failure
-from cinncache.link.traces import ProcessTrace, Program, TracedOp, Unfinished
+from cinncache.catalog.views import BuildView
+from cinncache.errors import Error
+from cinncache.model.entries import Entry
+from cinncache.model.failures import Failure
+from cinncache.model.links import Evidence
+from cinncache.model.traces import ProcessTrace, Program, TracedOp
+from cinncache.names.alignment import plain_name
 
 
-class Located(Struct, frozen=True):
-    traced: ProcessTrace
-    program_number: int | None  # in its process, from 1; None for ops that no dump shows
-    program: Program
-    op: TracedOp
+class LocatedOp(TracedOp, kw_only=True):
+    """An op, with where it stands."""
+
+    KEYS: ClassVar = (
+        *("op", "source_id", "origin_id", "instruction", "kernel", "backend", "layout", "dtype", "runs"),
+        *("process", "program", "depth", "executed_as", "reasons", "inputs", "outputs", "before", "after"),
+        *("host_function", "entry", "matched", "evidence"),
+    )
+
+    process: str
+    file: str
+    program: int | None  # its number in the process, from 1; None for ops that no dump shows
+    within: Program
     entry: Entry | None  # of a jit_kernel
     matched: str | None = None  # which kind of id `--id` matched
 
+    @property
+    def evidence(self) -> list[Evidence]:
+        return [Evidence(self.file, self.line, "op")]
+
 
 class KernelRuns(Struct):
+    KEYS: ClassVar = ("op", "place", "use_cudnn", "count", "threads", "streams")
+
     op: str
     place: str
     use_cudnn: bool | None
@@ -31,44 +49,58 @@ class KernelRuns(Struct):
     streams: list[str] = []
 
 
-class Stop(Struct, frozen=True):
-    """A process whose log ends in the middle of its work."""
+class UnfinishedOp(Struct, frozen=True):
+    KEYS: ClassVar = ("process", "op", "instruction", "line")
 
-    traced: ProcessTrace
-    unfinished: list[Unfinished]
+    process: str
+    op: str
+    instruction: int
+    line: int
 
 
 class ExecutorTrace(Struct, frozen=True):
+    """The answer of `trace`."""
+
+    KEYS: ClassVar = ("program_count", "runs", "ops", "failures", "unfinished", "kernel_runs", "hints")
+
     program_count: int
     runs: dict[str, int]
-    ops: list[Located]
+    ops: list[LocatedOp]
     selected: bool  # `ops` are those that --op or --id chose
     failures: list[Failure]
-    stops: list[Stop]
+    stops: list[ProcessTrace]  # whose log ends in the middle of their work
     kernel_runs: list[KernelRuns]
     hints: list[str]
 
+    @property
+    def unfinished(self) -> list[UnfinishedOp]:
+        return [
+            UnfinishedOp(stop.process, begun.name, begun.instruction, begun.line)
+            for stop in self.stops
+            for begun in stop.trace.unfinished
+        ]
+
 
 def trace_build(view: BuildView, op_name: str | None = None, op_id: int | None = None) -> ExecutorTrace:
-    traces, failures = view.traces(), view.failures()
+    traces, failures = view.traces(), view.failures
     if not traces and not failures:
-        raise CannotAnswerError(f"{view.reference} has no executor records", advice.EXECUTOR)
+        raise Error(f"{view.reference} has no executor records", *view.advise(advice.EXECUTOR))
     ops = list(_locate(view, traces))
-    hints = _hints(traces, ops)
+    hints = _hints(view, traces, ops)
     selected = op_name is not None or op_id is not None
     if selected:
         ops = _select(ops, op_name, op_id)
         if not ops:
-            wanted = [f"the name {op_name}"] * (op_name is not None) + [f"the id {op_id}"] * (
-                op_id is not None
+            wanted = (
+                f"the {what} {value}"
+                for what, value in (("name", op_name), ("id", op_id))
+                if value is not None
             )
-            raise CannotAnswerError(f"no op in {view.reference} has {' and '.join(wanted)}", *hints)
-        if not any(
-            operand.parameter for located in ops for operand in (*located.op.inputs, *located.op.outputs)
-        ):
-            hints.append(advice.PARAMETER_NAMES)
-        if not any(located.op.reasons for located in ops):
-            hints.append(advice.KERNEL_KEYS)
+            raise Error(f"no op in {view.reference} has {' and '.join(wanted)}", *hints)
+        if not any(operand.parameter for op in ops for operand in (*op.inputs, *op.outputs)):
+            hints += view.advise(advice.PARAMETER_NAMES)
+        if not any(op.reasons for op in ops):
+            hints += view.advise(advice.KERNEL_KEYS)
     failed = {process for failure in failures for process in failure.processes}
     runs: Counter[str] = Counter()
     for traced in traces:
@@ -80,7 +112,7 @@ def trace_build(view: BuildView, op_name: str | None = None, op_id: int | None =
         selected=selected,
         failures=failures,
         stops=[
-            Stop(traced, traced.trace.unfinished)
+            traced
             for traced in traces
             if (traced.trace.unfinished or traced.trace.crash) and traced.process not in failed
         ],
@@ -89,7 +121,7 @@ def trace_build(view: BuildView, op_name: str | None = None, op_id: int | None =
     )
 
 
-def _locate(view: BuildView, traces: list[ProcessTrace]) -> Iterator[Located]:
+def _locate(view: BuildView, traces: list[ProcessTrace]) -> Iterator[LocatedOp]:
     entries = {
         (entry.process, entry.host_function): entry for entry in view.all_entries if entry.host_function
     }
@@ -98,24 +130,25 @@ def _locate(view: BuildView, traces: list[ProcessTrace]) -> Iterator[Located]:
             for op in program.ops:
                 if traced.interleaved:  # an executor thread's id does not say whose it is
                     op.runs = None
-                entry = entries.get((traced.process, op.host_function or ""))
-                yield Located(traced, number if program.printed else None, program, op, entry)
+                yield LocatedOp(
+                    **asdict(op),
+                    process=traced.process,
+                    file=traced.file,
+                    program=number if program.printed else None,
+                    within=program,
+                    entry=entries.get((traced.process, op.host_function or "")),
+                )
 
 
-def _select(ops: list[Located], name: str | None, number: int | None) -> list[Located]:
+def _select(ops: list[LocatedOp], name: str | None, number: int | None) -> list[LocatedOp]:
     if name is not None:
-        ops = [located for located in ops if plain_name(name) == plain_name(located.op.op)]
+        ops = [op for op in ops if plain_name(name) == plain_name(op.op)]
     if number is None:
         return ops
-    chosen = []
-    for located in ops:
-        op = located.op
+    for op in ops:
         ids = {"source id": op.source_id, "origin_id": op.origin_id, "instruction": op.instruction}
-        if matched := " and ".join(kind for kind, value in ids.items() if value == number):
-            chosen.append(
-                Located(located.traced, located.program_number, located.program, op, located.entry, matched)
-            )
-    return chosen
+        op.matched = " and ".join(kind for kind, value in ids.items() if value == number)
+    return [op for op in ops if op.matched]
 
 
 def _kernel_runs(traces: list[ProcessTrace]) -> list[KernelRuns]:
@@ -130,24 +163,17 @@ def _kernel_runs(traces: list[ProcessTrace]) -> list[KernelRuns]:
     return list(totals.values())
 
 
-def _hints(traces: list[ProcessTrace], ops: list[Located]) -> list[str]:
+def _hints(view: BuildView, traces: list[ProcessTrace], ops: list[LocatedOp]) -> list[str]:
     if not ops:
-        return [advice.EXECUTOR]
-    hints = []
-    if not any(located.op.source_id is not None for located in ops):
-        hints.append(advice.SOURCE_IDS)
-    if not any(traced.trace.runs for traced in traces):
-        hints.append(advice.RUN_COUNTS)
+        return view.advise(advice.EXECUTOR)
+    hints = view.advise(advice.SOURCE_IDS) + view.advise(advice.RUN_COUNTS)
     if any(traced.interleaved for traced in traces):
         hints.append(
             "processes are interleaved in this log, so it is unknown whose each run was: "
             "ingest each rank's own log"
         )
-    elif any(located.op.instruction is not None and located.op.runs is None for located in ops) and any(
+    elif any(op.instruction is not None and op.runs is None for op in ops) and any(
         t.trace.runs for t in traces
     ):
-        hints.append(
-            "some runs could be those of several programs; "
-            "FLAGS_enable_pir_in_executor_trace_run=1 with GLOG_v=6 names each"
-        )
+        hints += view.advise(advice.RUN_NAMES, "some runs could be those of several programs")
     return hints

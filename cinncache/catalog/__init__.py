@@ -1,1 +1,1 @@
-"""The SQLite catalog: schema, transactions and queries."""
+"""The catalog: its schema, transactions and queries."""

@@ -1,93 +1,277 @@
-"""The tables. `inputs` and `prints` hold the facts. The rest is derived again when a build gains an input.
+"""The tables and views. A change here needs a new migration, and REVISION set to it."""
 
-A change here needs a new migration, and REVISION set to it.
-"""
+from typing import Any
 
-from sqlalchemy import Column, ForeignKey, Integer, LargeBinary, MetaData, String, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    Float,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+    Text,
+)
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
-
-
-def _parent(name: str, target: str) -> Column[int]:
-    return Column(name, Integer, ForeignKey(target, ondelete="CASCADE"), nullable=False, index=True)
-
 
 # The one row is the catalog's format. The table is Alembic's own.
 alembic_version = Table("alembic_version", metadata, Column("version_num", String(32), primary_key=True))
 
-# One row is a named set of inputs. The latest to change has the highest `sequence`.
+
+def _id() -> Column[int]:
+    return Column("id", Integer, primary_key=True)
+
+
+def _owner(name: str, table: str) -> Column[int]:
+    """The row is deleted with this one."""
+    return Column(name, Integer, ForeignKey(f"{table}.id", ondelete="CASCADE"), nullable=False, index=True)
+
+
+def _refers(name: str, table: str, *, nullable: bool = True) -> Column[int]:
+    return Column(name, Integer, ForeignKey(f"{table}.id"), nullable=nullable, index=True)
+
+
+def _required(name: str, kind: Any = Text) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _optional(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind) for name in names]
+
+
+def _certainty() -> Column[str]:
+    check = CheckConstraint("certainty IN ('exact', 'inferred', 'candidate')")
+    return Column("certainty", Text, check, nullable=False)
+
+
+def _list_of(owner: str, table: str, name: str, *columns: Column[Any]) -> Table:
+    """A table whose rows are the items of a list that belongs to a row of another."""
+    key = Column(owner, Integer, ForeignKey(f"{table}.id", ondelete="CASCADE"), primary_key=True)
+    position = Column("position", Integer, primary_key=True)
+    return Table(name, metadata, key, position, *columns, sqlite_with_rowid=False)
+
+
+def _evidence(thing: str, table: str) -> Table:
+    place = (_owner("file_id", "files"), _required("line", BigInteger), _required("role"))
+    return _list_of(f"{thing}_id", table, f"{thing}_evidence", *place)
+
+
+# Shared by all builds: each is stored once, however many builds hold it.
+
+names = Table("names", metadata, _id(), Column("text", Text, nullable=False, unique=True))
+
+# A group as printed, less its op ids. The columns from `linker` on, and its ops, are derived from `text`.
+computations = Table(
+    "computations",
+    metadata,
+    _id(),
+    Column("digest", Text, nullable=False, unique=True),
+    _required("text"),
+    _required("linker", Integer),
+    *_optional(Text, "form", "main_shape", "structure"),
+    Column("fingerprint", Text, index=True),
+    Column("ordered_fingerprint", Text, index=True),
+    *_optional(Text, "static", "wiring"),
+)
+ops = _list_of(
+    "computation_id",
+    "computations",
+    "ops",
+    _required("op"),
+    *_optional(Text, "dtype", "shape", "origin", "layer"),
+)
+
+# A kernel's code, less its name, compressed with zlib.
+sources = Table(
+    "sources",
+    metadata,
+    _id(),
+    Column("digest", Text, nullable=False, unique=True),
+    _required("code", LargeBinary),
+)
+
+# A named set of inputs. The latest to change has the highest `sequence`.
 builds = Table(
     "builds",
     metadata,
-    Column("id", Integer, primary_key=True),
+    _id(),
     Column("name", Text, nullable=False, unique=True),
-    Column("sequence", Integer, nullable=False),
-    Column("ingested_at", Text, nullable=False),
-    Column("overview", Text, nullable=False),  # JSON: link.model.Overview
+    _required("sequence", Integer),
+    _required("ingested_at"),
+    _required("linker", Integer),  # the version that derived it
+    *_optional(
+        BigInteger, "processes", "groups", "entries", "hits", "kernels", "checks_passed", "profile_ns"
+    ),
+    *_optional(Integer, "unfinished", "without_ops"),
+    Column("has_trace", Boolean),
+    Column("settings", Text),  # one on each line
 )
 
-# One row is a file or a disk-cache folder, as read.
+# The facts of a build, as read.
+
 inputs = Table(
     "inputs",
     metadata,
-    Column("id", Integer, primary_key=True),
-    _parent("build_id", "builds.id"),
-    Column("path", Text, nullable=False),
-    Column("size", Integer, nullable=False),
-    Column("digest", Text, nullable=False),
-    Column(
-        "facts", LargeBinary, nullable=False
-    ),  # zlib of JSON: link.readings.Reading, less the prints' text
+    _id(),
+    _owner("build_id", "builds"),
+    *(_required(name) for name in ("label", "path", "kind", "digest")),
+    *(_required(name, BigInteger) for name in ("size", "lines")),
+    _required("facts", LargeBinary),  # those about the whole input
+)
+journals = Table("journals", metadata, _id(), _owner("input_id", "inputs"), _required("chunk", LargeBinary))
+input_computations = _list_of(
+    "input_id", "inputs", "input_computations", _refers("computation_id", "computations", nullable=False)
+)
+input_sources = _list_of(
+    "input_id", "inputs", "input_sources", _refers("source_id", "sources", nullable=False)
 )
 
-# One row is a distinct group print of an input: enough to compute its fingerprint again.
-prints = Table(
-    "prints",
-    metadata,
-    Column("id", Integer, primary_key=True),
-    _parent("input_id", "inputs.id"),
-    Column("digest", Text, nullable=False, index=True),
-    Column("text", Text, nullable=False),
-)
+# What the linker derives from the facts.
 
-# One row is one compiled result in one process's cache.
+files = Table("files", metadata, _id(), _owner("build_id", "builds"), _required("label"))
+programs = _list_of(
+    "build_id", "builds", "programs", Column("groups", Integer), Column("compile_seconds", Float)
+)
+remarks = _list_of(
+    "build_id",
+    "builds",
+    "remarks",
+    _required("kind"),
+    _required("text"),
+    Column("file", Text),
+    Column("line", BigInteger),
+    Column("hash", Text),
+)
+processes = Table("processes", metadata, _id(), _owner("build_id", "builds"), _required("label"))
+
+# One compiled result in one process's cache. `certainty` is that of the link to its host function.
 entries = Table(
     "entries",
     metadata,
-    Column("id", Integer, primary_key=True),
-    _parent("build_id", "builds.id"),
+    _id(),
+    _owner("process_id", "processes"),
     Column("hash", Text, index=True),
-    Column("host_function", Text, index=True),
-    Column("stem", Text, index=True),
-    Column("fingerprint", Text, index=True),
-    Column("detail", Text, nullable=False),  # JSON: link.model.Entry
+    _refers("host_function_id", "names"),
+    _refers("open_stem_id", "names"),
+    _required("state"),
+    _certainty(),
+    _refers("computation_id", "computations"),
+    _required("ops_source"),
+    *(_required(name, Boolean) for name in ("groups_complete", "kernels_complete", "cache_off", "contested")),
+    Column("thread", Text),
+    *_optional(BigInteger, "program", "launches", "total_ns"),
 )
+entry_evidence = _evidence("entry", "entries")
+entry_remarks = _list_of("entry_id", "entries", "entry_remarks", _required("kind"), _required("text"))
 
-# One row is another key of an entry: a group's name, a kernel's name, or a colliding group's fingerprint.
-aliases = Table(
-    "aliases",
+# A group, and its link to the entry that served it.
+groups = Table(
+    "groups",
     metadata,
-    Column("id", Integer, primary_key=True),
-    _parent("entry_id", "entries.id"),
-    Column("key", Text, nullable=False, index=True),
+    _id(),
+    _owner("entry_id", "entries"),
+    _refers("name_id", "names"),
+    _certainty(),
+    _required("has_record", Boolean),
+    _refers("print_id", "computations"),
+    _refers("region_id", "computations"),
+    _required("differs", Boolean),
 )
+group_evidence = _evidence("group", "groups")
 
-# One row is a failed op or accuracy check.
-failures = Table(
-    "failures",
+# A device kernel, and the link to it from its entry's host function.
+kernels = Table(
+    "kernels",
     metadata,
-    Column("id", Integer, primary_key=True),
-    _parent("build_id", "builds.id"),
-    Column("detail", Text, nullable=False),  # JSON: link.model.Failure
+    _id(),
+    _owner("entry_id", "entries"),
+    _refers("name_id", "names", nullable=False),
+    _certainty(),
+    _refers("source_id", "sources"),
+    *_optional(Text, "predicate", "grid", "block"),
+    *_optional(BigInteger, "leaf", "launches", "total_ns", "registers"),
+)
+kernel_evidence = _evidence("kernel", "kernels")
+
+# A failed op or accuracy check.
+errors = Table(
+    "errors",
+    metadata,
+    _id(),
+    _owner("build_id", "builds"),
+    *(
+        _required(name, Boolean)
+        for name in ("process_is_known", "is_check", "name_may_be_cut", "shows_checks")
+    ),
+    _required("count", BigInteger),
+    *_optional(Text, "op", "message", "python_line", "name", "actual", "expected", "element"),
+    *_optional(BigInteger, "source_id", "origin_id", "instruction", "quoted_rank", "output"),
+    *_optional(Float, "rtol", "atol"),
+)
+error_evidence = _evidence("error", "errors")
+error_remarks = _list_of("error_id", "errors", "error_remarks", _required("kind"), _required("text"))
+error_processes = _list_of("error_id", "errors", "error_processes", _owner("process_id", "processes"))
+error_inputs = _list_of(
+    "error_id",
+    "errors",
+    "error_inputs",
+    *_optional(Text, "parameter", "type", "producer"),
+    *_optional(BigInteger, "producer_source_id", "producer_origin_id"),
+)
+# The link from an error to a group, or to an entry that may have served the group.
+error_links = _list_of(
+    "error_id",
+    "errors",
+    "error_links",
+    _owner("entry_id", "entries"),
+    Column("group_id", Integer, ForeignKey("groups.id", ondelete="CASCADE"), index=True),
+    _certainty(),
+    _required("by_stem", Boolean),
 )
 
-# One row is what one input shows of one process's executor.
+# What one input shows of one process's executor: its programs, ops and counts, as compressed JSON.
 traces = Table(
     "traces",
     metadata,
-    Column("id", Integer, primary_key=True),
-    _parent("build_id", "builds.id"),
-    Column("detail", Text, nullable=False),  # JSON: link.traces.ProcessTrace
+    _id(),
+    _owner("process_id", "processes"),
+    _required("file"),
+    _required("interleaved", Boolean),
+    _required("trace", LargeBinary),
 )
+
+_OF_ENTRY = """
+    FROM entries AS e
+    JOIN processes AS p ON p.id = e.process_id
+    JOIN builds AS b ON b.id = p.build_id
+    LEFT JOIN names AS host ON host.id = e.host_function_id
+    LEFT JOIN computations AS c ON c.id = e.computation_id"""
+_FINGERPRINT = "CASE WHEN e.ops_source <> 'served' THEN c.fingerprint END AS fingerprint"
+
+# These two are an interface: their names and columns never change.
+VIEWS = [
+    f"""CREATE VIEW group_kernels AS
+    SELECT b.name AS build, p.label AS process, group_name.text AS group_name, e.hash AS hash,
+        {_FINGERPRINT},
+        host.text AS host_function, kernel.text AS kernel, k.predicate AS predicate,
+        CASE WHEN 'candidate' IN (g.certainty, e.certainty, k.certainty) THEN 'candidate'
+            WHEN 'inferred' IN (g.certainty, e.certainty, k.certainty) THEN 'inferred'
+            ELSE e.certainty END AS certainty{_OF_ENTRY}
+    LEFT JOIN "groups" AS g ON g.entry_id = e.id
+    LEFT JOIN names AS group_name ON group_name.id = g.name_id
+    LEFT JOIN kernels AS k ON k.entry_id = e.id
+    LEFT JOIN names AS kernel ON kernel.id = k.name_id""",
+    f"""CREATE VIEW entry_ops AS
+    SELECT b.name AS build, p.label AS process, e.hash AS hash,
+        {_FINGERPRINT},
+        host.text AS host_function, o.position AS position, o.op AS op, o.dtype AS dtype, o.shape AS shape,
+        o.origin AS origin{_OF_ENTRY}
+    JOIN ops AS o ON o.computation_id = e.computation_id""",
+]

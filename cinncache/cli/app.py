@@ -10,33 +10,33 @@ from typing import Annotated
 import typer
 
 from cinncache import __version__
-from cinncache.cli import comparing, executing, finding, kernels, storing
+from cinncache.cli import builds, changes, entries, kernels, programs
 from cinncache.cli.output import say, write
-from cinncache.errors import CannotAnswerError
+from cinncache.errors import Error
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 COMMANDS: dict[str, Callable[..., None]] = {
-    "lookup": finding.lookup,
-    "accuracy": finding.accuracy,
-    "summary": finding.summary,
-    "list": finding.list_entries,
-    "graph": finding.graph,
-    "diff": comparing.diff,
-    "misses": comparing.misses,
-    "audit": comparing.audit,
-    "report": comparing.report,
+    "lookup": entries.lookup,
+    "accuracy": entries.accuracy,
+    "summary": entries.summary,
+    "list": entries.list_entries,
+    "graph": entries.graph,
+    "diff": changes.diff,
+    "misses": changes.misses,
+    "audit": changes.audit,
+    "report": changes.report,
     "decode": kernels.decode,
     "source": kernels.source,
     "top": kernels.top,
-    "trace": executing.trace,
-    "ingest": storing.ingest,
-    "builds": storing.builds,
-    "forget": storing.forget,
+    "trace": programs.trace,
+    "ingest": builds.ingest,
+    "builds": builds.builds,
+    "forget": builds.forget,
 }
 for name, function in COMMANDS.items():
     app.command(name)(function)
-app.command("run", context_settings={"allow_interspersed_args": False})(executing.run)
+app.command("run", context_settings={"allow_interspersed_args": False})(programs.run)
 
 
 def _show_version(asked: bool) -> None:
@@ -66,7 +66,7 @@ def run_app() -> int:
         app(prog_name="cinncache")
     except SystemExit as done:
         return done.code if isinstance(done.code, int) else 0
-    except CannotAnswerError as error:
+    except Error as error:
         say("error", error.message)
         say("hint", *error.hints)
     except OSError as error:

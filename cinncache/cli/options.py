@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-DEFAULT_CATALOG = "cinncache.db"
+from cinncache.api.catalog import DEFAULT_PATH
+
+DEFAULT_CATALOG = DEFAULT_PATH
 
 
 class PlainFormat(str, Enum):
@@ -34,10 +36,10 @@ _BUILD = "A file, a folder or - to read on the spot; or a stored build, as NAME 
 Plain = Annotated[PlainFormat, _FORMAT]
 Tabular = Annotated[TableFormat, _FORMAT]
 Drawn = Annotated[GraphFormat, _FORMAT]
-Catalog = Annotated[
+CatalogPath = Annotated[
     str, typer.Option("--catalog", envvar="CINNCACHE_CATALOG", metavar="FILE", help="The catalog.")
 ]
-Build = Annotated[str | None, typer.Argument(metavar="BUILD", help=f"{_BUILD} Default: the latest.")]
+OneBuild = Annotated[str | None, typer.Argument(metavar="BUILD", help=f"{_BUILD} Default: the latest.")]
 AnyBuild = Annotated[
     str | None, typer.Argument(metavar="BUILD", help=f"{_BUILD} Default: every stored build.")
 ]
@@ -51,3 +53,4 @@ Key = Annotated[
         "kernel, or pasted text that holds one. - reads it from standard input.",
     ),
 ]
+BuildName = Annotated[str | None, typer.Option("--build", metavar="NAME", help="The build's name.")]

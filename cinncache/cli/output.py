@@ -44,18 +44,19 @@ def say(label: str, *sentences: str) -> None:
 def answer(renderer: ModuleType, result: object, form: str, *, found: bool = False, **options: bool) -> None:
     """Print a result and end, with status 1 if `found`.
 
-    A renderer has `text`, `document` and maybe `table`, and a function for any format of its own.
+    A renderer has `text`, maybe `table`, and a function for any format of its own. JSON is the result's
+    public attributes, unless the renderer has `document`.
     """
     from cinncache.render import formats
 
     if form == "json":
-        write(formats.as_json(renderer.document(result)), trusted=True)
+        write(formats.as_json(getattr(renderer, "document", formats.to_document)(result)), trusted=True)
     elif hasattr(renderer, form):
         write(getattr(renderer, form)(result, **options))
     else:
         write({"csv": formats.as_csv, "markdown": formats.as_markdown}[form](renderer.table(result)))
     if form in ("csv", "markdown"):
-        say("hint", *getattr(result, "warnings", ()), *getattr(result, "hints", ()))
+        say("hint", *getattr(result, "hints", ()))
     raise typer.Exit(int(found))
 
 

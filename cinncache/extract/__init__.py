@@ -1,1 +1,1 @@
-"""Records and artefacts to facts: one small reader per source, listed in `readers`."""
+"""Records and files to facts."""

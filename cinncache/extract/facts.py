@@ -1,4 +1,7 @@
-"""What the inputs state about compilation. Catalogs store these, so fields are only ever added.
+"""What the inputs state about compilation.
+
+Catalogs store a fact as its tag and then its fields by position. So a class or field may be renamed, but
+a tag never changes, and a new field goes last and has a default.
 
 `line` is the first line of the record, counted from 1. A hash is text: it is an unsigned 64-bit
 number, past the range of SQLite's INTEGER and of a JSON double.
@@ -6,27 +9,23 @@ number, past the range of SQLite's INTEGER and of a JSON double.
 
 from msgspec import Struct
 
+# Markers of a Start.
+GLOG_START = "glog"
+CINN_START = "Compiling subgraph"
+EXECUTOR_START = "executor"  # and then the call site
 
-class Fact(Struct, frozen=True, tag=True, gc=False):
+
+class Fact(Struct, frozen=True, array_like=True, gc=False):
     line: int
 
 
-class Problem(Fact, frozen=True):
+class Problem(Fact, frozen=True, tag="problem"):
     """A record that is cut or malformed."""
 
     message: str
 
 
-class GroupPrint(Struct, frozen=True):
-    """A group's ops as printed, less their ids. Facts refer to it by `digest`."""
-
-    digest: str
-    text: str
-    ops: tuple[str, ...]
-    fingerprint: str
-
-
-class Start(Fact, frozen=True):
+class Start(Fact, frozen=True, tag="start"):
     """A message that a process prints once.
 
     A second one on the same thread is a new process only if it is `decisive`.
@@ -37,7 +36,7 @@ class Start(Fact, frozen=True):
     thread: int | None = None  # for a message without a header of its own
 
 
-class Construct(Fact, frozen=True):
+class Construct(Fact, frozen=True, tag="construct"):
     """A group was hashed (up to Paddle 3.2: every group, cached or not)."""
 
     fusion_hash: str
@@ -47,35 +46,35 @@ class Construct(Fact, frozen=True):
     cache_off: bool = False
 
 
-class HashKey(Fact, frozen=True):
+class HashKey(Fact, frozen=True, tag="hash key"):
     """A hash was not in the cache (from Paddle 3.3 on)."""
 
     fusion_hash: str
 
 
-class FuncName(Fact, frozen=True):
+class FuncName(Fact, frozen=True, tag="func name"):
     """The host function for the HashKey before it."""
 
     host_function: str
 
 
-class Batch(Fact, frozen=True):
+class Batch(Fact, frozen=True, tag="batch"):
     new: int
     walked: int
 
 
-class Lowering(Fact, frozen=True):
+class Lowering(Fact, frozen=True, tag="lowering"):
     """A worker thread began to compile a host function or broadcast leaf."""
 
     name: str
     digest: str | None
 
 
-class DiskHit(Fact, frozen=True):
+class DiskHit(Fact, frozen=True, tag="disk hit"):
     pass
 
 
-class Insert(Fact, frozen=True):
+class Insert(Fact, frozen=True, tag="insert"):
     """A compiled result entered the cache."""
 
     fusion_hash: str
@@ -83,35 +82,35 @@ class Insert(Fact, frozen=True):
     may_be_cut: bool = False  # the file ends in the host function, or its line looks wrapped
 
 
-class GroupCount(Fact, frozen=True):
+class GroupCount(Fact, frozen=True, tag="group count"):
     """A program's fusion groups were counted, before their lowering."""
 
     groups: int
 
 
-class CompileTime(Fact, frozen=True):
+class CompileTime(Fact, frozen=True, tag="compile time"):
     seconds: int | float
 
 
-class ChecksEnabled(Fact, frozen=True):
+class ChecksEnabled(Fact, frozen=True, tag="checks enabled"):
     pass
 
 
-class DumpPath(Fact, frozen=True):
+class DumpPath(Fact, frozen=True, tag="dump path"):
     path: str
 
 
-class Launch(Fact, frozen=True):
+class Launch(Fact, frozen=True, tag="launch"):
     host_function: str
 
 
-class LauncherNote(Fact, frozen=True):
+class LauncherNote(Fact, frozen=True, tag="launcher note"):
     """`paddle.distributed.launch` started its ranks, or is about to quote a failed one's log."""
 
     failed_rank: int | None
 
 
-class CheckSite(Fact, frozen=True):
+class CheckSite(Fact, frozen=True, tag="check site"):
     """An `accuracy_check` op in an IR dump, and the kernel whose result it checks."""
 
     name: str
@@ -123,45 +122,66 @@ class CheckSite(Fact, frozen=True):
     kernel_line: int | None
 
 
-class KernelCall(Fact, frozen=True):
+class KernelCall(Fact, frozen=True, tag="kernel call"):
     """A `jit_kernel` op in an IR dump."""
 
     host_function: str
 
 
-class KernelUses(Fact, frozen=True):
-    """The kernels and checks of one IR dump."""
+class Slot(Struct, frozen=True, array_like=True):
+    """A group's place in an IR dump: a `cinn_op.fusion` before lowering, and a `jit_kernel` after it."""
+
+    line: int
+    is_lowered: bool
+    results: str  # their types
+    digest: str | None = None  # of the region's ops
+    host_function: str | None = None
+    check: str | None = None  # the name that an accuracy check gives the group
+
+
+class GroupSlots(Fact, frozen=True, tag="group slots"):
+    """The groups of one IR dump, in program order."""
+
+    slots: tuple[Slot, ...]
+
+
+class KernelUses(Fact, frozen=True, tag="kernel uses"):
+    """The kernels, checks and groups of one IR dump."""
 
     calls: tuple[KernelCall, ...]
     sites: tuple[CheckSite, ...]
+    slots: tuple[Slot, ...] = ()
 
 
-class KernelCode(Fact, frozen=True):
+class KernelCode(Fact, frozen=True, tag="kernel code"):
     name: str
-    source: str | None  # None if cut, or known by name only
+    source: str | None  # the digest of its code; None if that is cut or not given
+    grid: tuple[str, ...] | None = None  # Python expressions over the symbols
+    block: tuple[str, ...] | None = None
 
 
-class Module(Fact, frozen=True):
+class Module(Fact, frozen=True, tag="module"):
     """Kernels that were written together, in source order."""
 
     kernels: tuple[KernelCode, ...]
     complete: bool
+    is_host: bool = False  # from the function that launches them, so without their code
 
 
-class KernelTime(Fact, frozen=True):
+class KernelTime(Fact, frozen=True, tag="kernel time"):
     name: str
     launches: int
     total_ns: int
     registers: int | None
 
 
-class Profile(Struct, frozen=True):
+class Profile(Struct, frozen=True, array_like=True):
     is_summary: bool
     total_ns: int  # of all rows, CINN's or not
     kernels: tuple[KernelTime, ...]
 
 
-class SymbolSource(Struct, frozen=True):
+class SymbolSource(Struct, frozen=True, array_like=True):
     """Where a kernel's symbol parameter takes its value from."""
 
     is_element: bool  # of the input's data, rather than one of its dims
@@ -169,7 +189,7 @@ class SymbolSource(Struct, frozen=True):
     index: int
 
 
-class CacheFolder(Struct, frozen=True):
+class CacheFolder(Struct, frozen=True, array_like=True):
     """One entry of the disk cache."""
 
     fusion_hash: str | None
@@ -184,5 +204,5 @@ class CacheFolder(Struct, frozen=True):
 
 CompileEvent = (
     Start | Construct | HashKey | FuncName | Batch | Lowering | DiskHit | Insert
-    | GroupCount | CompileTime | ChecksEnabled | DumpPath | CheckSite | KernelCall
+    | GroupCount | CompileTime | ChecksEnabled | DumpPath | CheckSite | KernelCall | GroupSlots
 )  # fmt: skip

@@ -1,7 +1,11 @@
 """What the readers of one file share."""
 
-from cinncache.extract.facts import GroupPrint, Problem
+import xxhash
+
+from cinncache.extract.facts import Problem
 from cinncache.logs.records import Record
+from cinncache.pir.outlines import Outline
+from cinncache.settings import Setting
 
 MAX_PROBLEMS = 1000
 
@@ -13,10 +17,20 @@ def text_of(raw: bytes) -> str:
 class Notes:
     def __init__(self) -> None:
         self.problems: list[Problem] = []
-        self.prints: dict[str, GroupPrint] = {}
+        self.prints: dict[str, str] = {}  # each distinct group's text, by digest
+        self.outlines: dict[str, Outline] = {}
+        self.sources: dict[str, str] = {}  # each distinct kernel's code, by digest
+        self.settings: set[Setting] = set()  # shown to be on by output that gives no fact
+        self.skipping_dumps: set[bytes | None] = set()  # the streams that are in some other pass's dump
         self.source_record: int | None = None  # the line of a record that announced source code
         self.inserting: dict[bytes | None, bytes] = {}  # by stream: the hash of the last whole Insert
         self._read_until: dict[tuple[str, bytes | None], int] = {}
+
+    def keep_source(self, code: bytes) -> str:
+        """Returns its digest."""
+        digest = xxhash.xxh3_128_hexdigest(code)
+        self.sources[digest] = text_of(code)
+        return digest
 
     def warn(self, line: int, message: str) -> None:
         if len(self.problems) < MAX_PROBLEMS:

@@ -1,7 +1,7 @@
-"""What a log states about the executor and its failures."""
+"""What a log states about the executor and its failures. `facts.py` says how these are stored."""
 
 import re
-from typing import Literal
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 
@@ -13,49 +13,52 @@ KeySubject = Literal["op", "kernel", "backend", "layout", "dtype", "note"]
 _TEMPORARY = re.compile(r"^0x[0-9a-f]+?[0-9]{19}(?:_inner_|(?=[a-z]+_))")
 
 
-class ProgramDump(Fact, frozen=True):
+class ProgramDump(Fact, frozen=True, tag="program dump"):
     role: Literal["source", "kernel", "executed"]
-    body: list[PlacedOp]
+    lines: list[tuple[int, str]]  # number and text
+    body: list[PlacedOp] = []  # the same, parsed; not stored
 
 
-class Instruction(Struct, frozen=True):
+class Instruction(Struct, frozen=True, array_like=True):
     index: int
     name: str
     variables: frozenset[str]
 
 
-class InstructionList(Fact, frozen=True):
+class InstructionList(Fact, frozen=True, tag="instruction list"):
     """The instructions of one interpreter, and its variables' names by address."""
 
     instructions: tuple[Instruction, ...]
     variables: dict[str, str]
 
 
-class InterpreterCreated(Fact, frozen=True):
+class InterpreterCreated(Fact, frozen=True, tag="interpreter created"):
     pass
 
 
-class KeyNote(Fact, frozen=True):
+class KeyNote(Fact, frozen=True, tag="key note"):
     """A step in choosing an op's kernel. `op` opens the notes on an op, and `kernel` closes them."""
 
     subject: KeySubject
     values: tuple[str, ...]
 
 
-class PrintedOp(Fact, frozen=True):
+class PrintedOp(Fact, frozen=True, tag="printed op"):
     """The kernel op that the next Parameters are about."""
 
     origin_id: int | None
 
 
-class Parameters(Fact, frozen=True):
+class Parameters(Fact, frozen=True, tag="parameters"):
     """Parameter name and variable address, in operand order. An absent operand has no address."""
 
     inputs: tuple[tuple[str, str | None], ...]
     outputs: tuple[tuple[str, str | None], ...]
 
 
-class Variable(Struct, frozen=True):
+class Variable(Struct, frozen=True, array_like=True):
+    KEYS: ClassVar = ("name", "dtype", "place", "dims", "list_length", "parameter")
+
     name: str
     dtype: str | None
     place: str | None
@@ -74,7 +77,7 @@ class Variable(Struct, frozen=True):
         return f"{text} on {self.place}" if self.place else text
 
 
-class Tensors(Struct, frozen=True, cache_hash=True):
+class Tensors(Struct, frozen=True, cache_hash=True, array_like=True):
     """An instruction's variables before or after it ran. They are not in operand order."""
 
     place: str
@@ -82,7 +85,7 @@ class Tensors(Struct, frozen=True, cache_hash=True):
     outputs: tuple[Variable, ...]
 
 
-class Step(Struct, frozen=True, cache_hash=True):
+class Step(Struct, frozen=True, cache_hash=True, array_like=True, tag="step"):
     """An instruction began or was done. It has no line, so that a million runs share one object."""
 
     done: bool
@@ -93,20 +96,20 @@ class Step(Struct, frozen=True, cache_hash=True):
     tensors: Tensors | None
 
 
-class LateTensors(Fact, frozen=True):
+class LateTensors(Fact, frozen=True, tag="late tensors"):
     """The tensors of this thread's last Step, in a record of their own (builds of 2023)."""
 
     tensors: Tensors
 
 
-class NextOp(Fact, frozen=True):
+class NextOp(Fact, frozen=True, tag="next op"):
     """In trace mode, the id of the kernel op that this thread runs next."""
 
     index: int
     op_id: int
 
 
-class KernelRun(Struct, frozen=True):
+class KernelRun(Struct, frozen=True, array_like=True, tag="kernel run"):
     """A line of FLAGS_print_kernel_run_info."""
 
     op: str
@@ -116,7 +119,7 @@ class KernelRun(Struct, frozen=True):
     stream: str | None
 
 
-class Mismatch(Fact, frozen=True):
+class Mismatch(Fact, frozen=True, tag="mismatch"):
     """The first element at which an accuracy check's operands differ, as printed."""
 
     actual: str
@@ -124,13 +127,13 @@ class Mismatch(Fact, frozen=True):
     index: int
 
 
-class InstructionFailed(Fact, frozen=True):
+class InstructionFailed(Fact, frozen=True, tag="instruction failed"):
     instruction: int | None
     origin_id: int | None
     name: str
 
 
-class Raised(Fact, frozen=True):
+class Raised(Fact, frozen=True, tag="raised"):
     """An error's text, in a record or at the end of a Python traceback."""
 
     message: str
@@ -141,7 +144,7 @@ class Raised(Fact, frozen=True):
     may_be_cut: bool = False  # the file ends in the check's name
 
 
-class Crash(Fact, frozen=True):
+class Crash(Fact, frozen=True, tag="crash"):
     """A signal ended the process."""
 
     message: str

@@ -11,21 +11,21 @@ from concurrent.futures.process import BrokenProcessPool
 
 from msgspec import json
 
-from cinncache.errors import CannotAnswerError
-from cinncache.ingest.reading import read_input
-from cinncache.link.readings import Reading
+from cinncache.errors import Error
+from cinncache.ingest.files import Unread, read_input
 from cinncache.logs.discovery import Found
+from cinncache.model.inputs import Input
 
 _WORTH_A_POOL_BYTES = 64 << 20
 _PROGRESS_SECONDS = 0.2
-_RESULT: json.Decoder[Reading | str] = json.Decoder(Reading | str)
+_RESULT: json.Decoder[Input | Unread] = json.Decoder(Input | Unread)
 
 _bytes_read: "ctypes.Array[ctypes.c_longlong]"  # in a worker: of each input, shared with the parent
 
 
 def read_all(
     found: list[Found], jobs: int, advance: Callable[[int], None] | None, meanwhile: Callable[[], None]
-) -> list[Reading | str]:
+) -> list[Input | Unread]:
     if jobs < 2 or sum(item.size for item in found) < _WORTH_A_POOL_BYTES:
         meanwhile()
         return [read_input(item, advance) for item in found]
@@ -47,9 +47,7 @@ def read_all(
                 _RESULT.decode(futures[i].result()) if i in futures else own[i] for i in range(len(found))
             ]
         except BrokenProcessPool as error:
-            raise CannotAnswerError(
-                "a process that was reading an input was killed", "try --jobs 1"
-            ) from error
+            raise Error("a process that was reading an input was killed", "try --jobs 1") from error
         except BaseException:
             for worker in multiprocessing.active_children():
                 worker.kill()

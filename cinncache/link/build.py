@@ -1,113 +1,114 @@
 """Derives a build from all its inputs' facts. The order in which they arrived does not matter."""
 
 import os
-from collections.abc import Iterable
-
-from msgspec import Struct
 
 from cinncache.extract import facts
-from cinncache.link.entries import derive_entries
-from cinncache.link.failures import derive_failures
-from cinncache.link.identity import Process, identify
-from cinncache.link.incidents import CHECK_OP
-from cinncache.link.kernels import KernelJoiner
-from cinncache.link.model import CacheFault, Entry, Failure, InputSummary, Notice, Overview
-from cinncache.link.readings import Reading
-from cinncache.link.traces import ProcessTrace
+from cinncache.link.cache.kernels import KernelJoiner
+from cinncache.link.cache.process import derive_entries, total
+from cinncache.link.cache.profiles import distinct_profiles
+from cinncache.link.errors.checks import link_checks
+from cinncache.link.errors.failures import derive_failures
+from cinncache.link.errors.incidents import CHECK_OP
+from cinncache.link.evident_settings import evident_settings
+from cinncache.link.processes.identity import identify
+from cinncache.model.builds import CacheFault, DerivedBuild, Notice, Remarks, Totals
+from cinncache.model.failures import Failure
+from cinncache.model.inputs import Input
+from cinncache.model.processes import Process
+from cinncache.model.traces import ProcessTrace
 
 
-class Build(Struct, frozen=True):
-    overview: Overview
-    entries: list[Entry]
-    failures: list[Failure]
-    traces: list[ProcessTrace]
+def derive_build(inputs: list[Input]) -> DerivedBuild:
+    inputs = sorted(inputs, key=lambda item: (item.path, item.digest))
+    outlines = {digest: outline for item in inputs for digest, outline in item.outlines.items()}
+    processes = identify(inputs)
+    compiled = [derive_entries(process, outlines) for process in processes]
+
+    joiner = KernelJoiner([entry for result in compiled for entry in result.entries], processes, inputs)
+    joiner.join_code()
+    profiles, profile_notes = distinct_profiles(inputs)
+    for item, profile in profiles:
+        joiner.join_profile(item, profile)
+    entries = joiner.entries
+
+    failures = derive_failures(inputs, processes)
+    link_checks(failures, entries)
+    traces = _traces(processes)
+
+    listed = [entry for entry in entries if entry.is_listed]
+    totals = Totals(
+        processes=_count_processes(inputs, processes, failures),
+        groups=total(result.groups for result in compiled),
+        entries=len(listed) if entries else None,
+        hits=total(result.hits for result in compiled),
+        kernels=sum(len(entry.kernels) for entry in listed) or None,
+        checks_passed=_checks_passed(traces),
+        profile_ns=total(profile.total_ns for _, profile in profiles),
+        unfinished=sum(entry.state == "unfinished" for entry in entries),
+        without_ops=sum(not entry.outline and entry.state != "disk" for entry in listed),
+        has_trace=bool(traces),
+        settings=evident_settings(inputs, processes, entries),
+    )
+    warnings = [*_problems(inputs), *joiner.warnings(), *(w for result in compiled for w in result.warnings)]
+    remarks = Remarks(
+        warnings, joiner.notes + profile_notes, _missing_dumps(inputs, processes), _cache_faults(inputs)
+    )
+    programs = [program for result in compiled for program in result.programs]
+    return DerivedBuild(totals, remarks, programs, entries, failures, traces)
 
 
-def derive_build(readings: list[Reading]) -> Build:
-    readings = sorted(readings, key=lambda reading: (reading.path, reading.digest))
-    prints = {digest: printed for reading in readings for digest, printed in reading.prints.items()}
-    processes = identify(readings)
-    compiled = [derive_entries(process, prints) for process in processes]
-    joiner = KernelJoiner([entry for result in compiled for entry in result.entries], processes)
-    joiner.join(readings)
-    failures = derive_failures(readings, processes)
-    traces = [
-        ProcessTrace(process.label, part.reading.label, part.log.interleaved, part.log.trace)
+def _traces(processes: list[Process]) -> list[ProcessTrace]:
+    return [
+        ProcessTrace(process.label, log.file, log.interleaved, log.trace)
         for process in processes
-        for part in process.parts
-        if part.log.trace
+        for log in process.logs
+        if log.trace
     ]
 
-    listed = [entry for entry in joiner.entries if entry.is_listed]
-    events = [event for process in processes for _, event in process.events()]
-    checks_begun = sum(traced.trace.runs.get(CHECK_OP, 0) for traced in traces)
-    checks_done = sum(
-        op.finished
-        for traced in traces
-        for program in traced.trace.programs
-        for op in program.ops
-        if op.op == CHECK_OP
-    )
-    overview = Overview(
-        processes=_count_processes(readings, processes, failures),
-        groups=_total(result.groups for result in compiled),
-        entries=len(listed) if joiner.entries else None,
-        hits=_total(result.hits for result in compiled),
-        kernels=sum(len(entry.kernels) for entry in listed) or None,
-        programs=[program for result in compiled for program in result.programs],
-        warnings=_warnings(readings) + [warning for result in compiled for warning in result.warnings],
-        inputs=[InputSummary(reading.label, reading.kind, reading.lines) for reading in readings],
-        checks_enabled=bool(checks_begun)
-        or any(isinstance(event, facts.ChecksEnabled | facts.CheckSite) for event in events),
-        checks_passed=checks_done if checks_begun else None,
-        dump_paths=_missing_dumps(readings, events),
-        profile_ns=joiner.profile_ns,
-        cache_faults=[
-            CacheFault(reading.label, reading.cache.fusion_hash, reading.cache.meta_problem)
-            for reading in readings
-            if reading.cache and reading.cache.has_library and reading.cache.meta_problem
-        ],
-        unfinished=sum(entry.state == "unfinished" for entry in joiner.entries),
-        without_ops=sum(entry.ops is None for entry in listed),
-        has_trace=bool(traces),
-        notes=joiner.notes,
-    )
-    return Build(overview, joiner.entries, failures, traces)
+
+def _checks_passed(traces: list[ProcessTrace]) -> int | None:
+    if not any(traced.trace.runs.get(CHECK_OP) for traced in traces):
+        return None
+    ops = (op for traced in traces for program in traced.trace.programs for op in program.ops)
+    return sum(op.finished for op in ops if op.op == CHECK_OP)
 
 
-def _total(counts: Iterable[int | None]) -> int | None:
-    known = [count for count in counts if count is not None]
-    return sum(known) if known else None
-
-
-def _count_processes(
-    readings: list[Reading], processes: list[Process], failures: list[Failure]
-) -> int | None:
+def _count_processes(inputs: list[Input], processes: list[Process], failures: list[Failure]) -> int | None:
     """Those that did something. A log in which none did is still the log of one."""
-    failed = {failure.processes[0] for failure in failures if failure.certain and failure.processes}
+    failed = {failure.processes[0] for failure in failures if failure.process_is_known and failure.processes}
     active = [process for process in processes if not process.is_idle or process.label in failed]
-    told = {id(part.reading) for process in active for part in (*process.parts, *process.copies)}
-    quiet = {
-        id(process.parts[0].reading)
-        for process in processes
-        if process.parts[0].log.thread is not None and id(process.parts[0].reading) not in told
-    }
-    return len(active) + len(quiet) or int(any(reading.kind == "log" for reading in readings)) or None
+    told = {log.input for process in active for log in (*process.logs, *process.copies)}
+    quiet = {process.logs[0].input for process in processes if process.has_headers} - told
+    return len(active) + len(quiet) or int(any(item.kind == "log" for item in inputs)) or None
 
 
-def _warnings(readings: list[Reading]) -> list[Notice]:
+def _problems(inputs: list[Input]) -> list[Notice]:
     return [
         Notice(
-            os.path.join(reading.label, reading.cache.code_file or "") if reading.cache else reading.label,
+            os.path.join(item.label, item.cache.code_file or "") if item.cache else item.label,
             p.line,
             p.message,
         )
-        for reading in readings
-        for p in sorted(reading.problems, key=lambda problem: problem.line)
+        for item in inputs
+        for p in sorted(item.problems, key=lambda problem: problem.line)
     ]
 
 
-def _missing_dumps(readings: list[Reading], events: list[facts.CompileEvent]) -> list[str]:
-    held = {os.path.basename(reading.path) for reading in readings}
+def _missing_dumps(inputs: list[Input], processes: list[Process]) -> list[str]:
+    """The source dumps that logs name, unless the build holds them, compressed or not."""
+    held = {name for item in inputs for name in _spellings(os.path.basename(item.path))}
+    events = (event for process in processes for _, event in process.events())
     named = dict.fromkeys(event.path for event in events if isinstance(event, facts.DumpPath))
     return [path for path in named if os.path.basename(path) not in held]
+
+
+def _spellings(name: str) -> tuple[str, str]:
+    return name, os.path.splitext(name)[0]
+
+
+def _cache_faults(inputs: list[Input]) -> list[CacheFault]:
+    return [
+        CacheFault(item.label, item.cache.fusion_hash, item.cache.meta_problem)
+        for item in inputs
+        if item.cache and item.cache.has_library and item.cache.meta_problem
+    ]

@@ -11,7 +11,7 @@ from typing import BinaryIO, cast
 import xxhash
 from xopen import xopen
 
-from cinncache.errors import CannotAnswerError
+from cinncache.errors import Error
 
 STDIN = "-"
 BLOCK_BYTES = 1 << 20
@@ -97,7 +97,7 @@ class BlockReader:
                 raw = sys.stdin.buffer if self.path == STDIN else stack.enter_context(open(self.path, "rb"))
                 stream = stack.enter_context(xopen(cast(BinaryIO, raw), "rb", threads=0))
             except OSError as error:
-                raise CannotAnswerError(f"cannot read {self.path}: {error.strerror}") from error
+                raise Error(f"cannot read {self.path}: {error.strerror}") from error
             # A decompressor that meets damage drops all that this one read had yielded, so ask for little.
             step = BLOCK_BYTES if stream is raw else min(BLOCK_BYTES, _DECOMPRESSED_STEP)
             reported = 0

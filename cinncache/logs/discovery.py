@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from msgspec import Struct
 
-from cinncache.errors import CannotAnswerError
+from cinncache.errors import Error
 from cinncache.logs.blocks import STDIN
 
 
@@ -29,7 +29,7 @@ def discover(
     entered: set[str] = set()
     for path in dict.fromkeys(paths):
         if path != STDIN and not os.path.exists(path):
-            raise CannotAnswerError(f"{path} does not exist")
+            raise Error(f"{path} does not exist")
         if path == STDIN or not os.path.isdir(path):
             found.append(Found(path, named=True, size=0 if path == STDIN else os.path.getsize(path)))
             continue

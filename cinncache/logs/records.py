@@ -14,7 +14,20 @@ _MAX_FOREIGN_LINES = 2000
 MAX_LOOK_AHEAD_BYTES = 128 << 20
 
 
-class Record:
+class Origin:
+    """Where a fact stood, and who wrote it as far as its own line says."""
+
+    def __init__(
+        self, line: int, thread: int | None, time: bytes, tag: bytes | None, stream: bytes | None
+    ) -> None:
+        self.line = line
+        self.thread = thread
+        self.time = time
+        self.tag = tag  # the part of its prefix that may name a writer
+        self.stream = stream  # the same, once it is known to
+
+
+class Record(Origin):
     """A line with a trigger in it. Valid only until the scanner moves on.
 
     `message` is the line from the end of its glog header, or all of it if it has none. A header with
@@ -25,11 +38,9 @@ class Record:
         self._reader, self._block, self._end = reader, block, end
         self.line = self._own_line = line
         self.message = text
-        self.thread: int | None = None
+        self.thread = self.tag = self.stream = None
         self.time = self.before = b""
         self.site = 0  # the source line that printed it
-        self.tag: bytes | None = None  # the numbers in its prefix
-        self.stream: bytes | None = None  # those, once they are known to name a writer
         self.header_bytes = self._unfinished_line = 0
         # A reader sets this to its result, if that rests on nothing but this line and the next. The
         # scanner then gives this same record, renumbered, whenever that text repeats at another time.
@@ -54,12 +65,11 @@ class Record:
             self.before = self.message[:position]
         self.message = self.message[position:]
 
-    def following(self) -> Iterator[tuple[int, bytes]]:
+    def following(self, most_bytes: int = MAX_LOOK_AHEAD_BYTES) -> Iterator[tuple[int, bytes]]:
         """Number and text of each later line of this writer, without its prefix and newline.
 
         What is looked at stays in memory until the scanner gets there, so this ends at a limit.
         """
-        most_bytes = MAX_LOOK_AHEAD_BYTES
         model = model_of(self.before) if self.before else None
         line, start, foreign = self._own_line, self._end, 0
         for block in chain((self._block,), self._reader.ahead()):
@@ -84,6 +94,22 @@ class Record:
         """The bytes after this line, with their prefixes."""
         text = self._block[self._end : self._end + size]
         return text if len(text) == size else self._reader.peek(size, text)
+
+    def next_line_with(self, text: bytes, most_bytes: int) -> bytes | None:
+        """The next line of this writer that holds the text, from the text on."""
+        if self.stream:
+            for _, line in self.following(most_bytes):
+                if text in line:
+                    return line[line.index(text) :]
+            return None
+        start = self._end
+        for block in chain((self._block,), self._reader.ahead()):
+            if (at := block.find(text, start)) >= 0:
+                return block[at : at + 1000].partition(b"\n")[0]
+            if (most_bytes := most_bytes - len(block) + start) < 0:
+                break
+            start = 0
+        return None
 
     def _is_foreign(self, prefix: bytes) -> bool:
         numbers = numbers_in(prefix)

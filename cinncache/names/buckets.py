@@ -1,11 +1,13 @@
 """A kernel's shape bucket, for programs and for people: `1 <= S0*18 <= 1023, 32-bit index`."""
 
+import math
+from collections import Counter
 from functools import lru_cache
 
 from msgspec import Struct
 
 from cinncache.names.kernels import parse_kernel_name
-from cinncache.names.predicates import Operation, Predicate, parse_predicate, to_python
+from cinncache.names.predicates import Operation, Predicate, evaluate, parse_predicate, symbols_of, to_python
 
 _INT32_MAX = 2**31 - 1
 _NEGATED = {"LT": "GE", "LE": "GT", "GT": "LE", "GE": "LT"}
@@ -15,6 +17,7 @@ class Bucket(Struct, frozen=True):
     predicate: Predicate | None  # None if the name has no condition, or one outside the grammar
     python: str | None
     phrase: str
+    never_runs: bool = False  # its conditions are seen to contradict each other
 
 
 def bucket_of(kernel_name: str) -> Bucket:
@@ -29,52 +32,123 @@ def _bucket(condition: str | None) -> Bucket:
     predicate = parse_predicate(condition)
     if predicate is None:
         return Bucket(None, None, condition)
-    return Bucket(predicate, to_python(predicate), _phrase(predicate))
+    conditions = _Conditions(predicate)
+    never_runs = conditions.contradict()
+    phrase = ", ".join(conditions.in_words() + (["never runs"] if never_runs else [])) or "any shape"
+    return Bucket(predicate, to_python(predicate), phrase, never_runs)
 
 
-def _terms(predicate: Predicate) -> list[Predicate]:
-    """The operands of a chain of ANDs, with negated comparisons turned round."""
+class _Bound(Struct, frozen=True):
+    size: Predicate
+    is_lower: bool
+    limit: int  # inclusive
+
+
+def _operands(predicate: Predicate, operator: str) -> list[Predicate]:
+    """Of a chain of this operator, with each NOT moved inwards."""
+    other = "OR" if operator == "AND" else "AND"
     match predicate:
-        case Operation("AND", operands):
-            return [term for operand in operands for term in _terms(operand)]
-        case Operation("NOT", (Operation(comparison, operands),)) if comparison in _NEGATED:
-            return [Operation(_NEGATED[comparison], operands)]
-    return [] if predicate is True else [predicate]
+        case Operation(name, operands) if name == operator:
+            return [term for operand in operands for term in _operands(operand, operator)]
+        case Operation("NOT", (Operation(name, operands),)) if name == other and operator != "MUL":
+            return _operands(
+                Operation(operator, tuple(Operation("NOT", (item,)) for item in operands)), operator
+            )
+        case Operation("NOT", (Operation(name, operands),)) if name in _NEGATED:
+            return [Operation(_NEGATED[name], operands)]
+    return [predicate]
 
 
-def _phrase(predicate: Predicate) -> str:
-    lows: dict[str, list[int]] = {}
-    highs: dict[str, list[int]] = {}
-    others = []
-    for term in _terms(predicate):
-        match term:
-            case Operation("GE" | "GT" | "LE" | "LT" as comparison, (size, int(bound))):
-                text = to_python(size, binding=5)
-                lows.setdefault(text, [])
-                highs.setdefault(text, [])
-                if comparison.startswith("G"):
-                    lows[text].append(bound + (comparison == "GT"))
-                else:
-                    highs[text].append(bound - (comparison == "LT"))
-            case _:
-                others.append(to_python(term, binding=2))
-    parts = [part for size in lows for part in _ranges(size, lows[size], highs[size])] + others
-    if any(lows[size] and highs[size] and max(lows[size]) > min(highs[size]) for size in lows):
-        parts.append("never runs")
-    return ", ".join(parts) or "any shape"
+def _bound(term: Predicate) -> _Bound | None:
+    match term:
+        case Operation("GE" | "GT" as comparison, (size, int(limit))):
+            return _Bound(size, True, limit + (comparison == "GT"))
+        case Operation("LE" | "LT" as comparison, (size, int(limit))):
+            return _Bound(size, False, limit - (comparison == "LT"))
+    return None
 
 
-def _ranges(size: str, lows: list[int], highs: list[int]) -> list[str]:
-    """The bounds on one size. A bound at the end of int32 chooses the index type."""
-    low = max((bound for bound in lows if bound != _INT32_MAX + 1), default=None)
-    high = min((bound for bound in highs if bound != _INT32_MAX), default=None)
+def _constant(term: Predicate) -> bool | None:
+    try:
+        return None if symbols_of(term) else bool(evaluate(term, {}))
+    except ZeroDivisionError:
+        return None
+
+
+def _factors(size: Predicate) -> tuple[int, tuple[str, ...]]:
+    """`S0*S1*72` is 72 times ("S0", "S1")."""
+    factors = _operands(size, "MUL")
+    coefficient = math.prod(factor for factor in factors if isinstance(factor, int))
+    if coefficient < 1:
+        return 1, (to_python(size),)
+    return coefficient, tuple(sorted(to_python(factor) for factor in factors if not isinstance(factor, int)))
+
+
+class _Conditions:
+    """A predicate's terms by kind. A bound at the end of int32 chooses the index type."""
+
+    def __init__(self, predicate: Predicate) -> None:
+        self.bounds: list[_Bound] = []
+        self.overflows: list[list[Predicate]] = []  # in each, at least one size is past int32
+        self.others: list[Predicate] = []
+        for term in _operands(predicate, "AND"):
+            if _constant(term):
+                continue
+            choices = [_bound(choice) for choice in _operands(term, "OR") if _constant(choice) is not False]
+            past = [
+                bound.size for bound in choices if bound and bound.is_lower and bound.limit == _INT32_MAX + 1
+            ]
+            if choices and len(past) == len(choices):
+                self.overflows.append(past)
+            elif len(choices) == 1 and choices[0]:
+                self.bounds.append(choices[0])
+            else:
+                self.others.append(term)
+
+    def in_words(self) -> list[str]:
+        ranges: dict[str, list[_Bound]] = {}
+        for bound in self.bounds:
+            if bound.is_lower or bound.limit != _INT32_MAX:
+                ranges.setdefault(to_python(bound.size, binding=5), []).append(bound)
+        parts = [_range(size, bounds) for size, bounds in ranges.items()]
+        parts += [to_python(term, binding=2) for term in self.others]
+        if self.overflows:
+            parts.append("64-bit index")
+        elif any(not bound.is_lower and bound.limit == _INT32_MAX for bound in self.bounds):
+            parts.append("32-bit index")
+        return parts
+
+    def contradict(self) -> bool:
+        if any(_constant(term) is False for term in self.others):
+            return True
+        if any(bound.is_lower and self._largest(bound.size) < bound.limit for bound in self.bounds):
+            return True
+        return any(all(self._largest(size) <= _INT32_MAX for size in sizes) for sizes in self.overflows)
+
+    def _largest(self, size: Predicate) -> float:
+        """The most that the upper bounds allow it to be. Sizes are whole, and never negative."""
+        coefficient, factors = _factors(size)
+        whole = self._largest_product(factors)
+        return coefficient * min(
+            whole, math.prod(self._largest_product((factor,)) or 1 for factor in factors)
+        )
+
+    def _largest_product(self, factors: tuple[str, ...]) -> float:
+        """A product that is at least 1 also limits each of its parts."""
+        positive = {_factors(bound.size)[1] for bound in self.bounds if bound.is_lower and bound.limit > 0}
+        limits = [
+            bound.limit // coefficient
+            for bound in self.bounds
+            for coefficient, others in [_factors(bound.size)]
+            if not bound.is_lower
+            and (others == factors or (others in positive and Counter(factors) <= Counter(others)))
+        ]
+        return min(limits, default=math.inf)
+
+
+def _range(size: str, bounds: list[_Bound]) -> str:
+    low = max((bound.limit for bound in bounds if bound.is_lower), default=None)
+    high = min((bound.limit for bound in bounds if not bound.is_lower), default=None)
     if low is None:
-        parts = [] if high is None else [f"{size} <= {high}"]
-    else:
-        parts = [f"{size} >= {low}" if high is None else f"{low} <= {size} <= {high}"]
-    subject = "" if parts else f" for {size}"
-    if _INT32_MAX in highs:
-        parts.append(f"32-bit index{subject}")
-    if _INT32_MAX + 1 in lows:
-        parts.append(f"64-bit index{subject}")
-    return parts
+        return f"{size} <= {high}"
+    return f"{size} >= {low}" if high is None else f"{low} <= {size} <= {high}"

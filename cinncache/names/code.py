@@ -4,6 +4,9 @@ import re
 
 from msgspec import Struct
 
+# Stands for a kernel's own name in its stored source, so that builds share the text. No input holds a NUL.
+NAME_MARK = "\0"
+
 _WORD = re.compile(r"[A-Za-z_]\w*")
 _SYMBOL = re.compile(r"S[0-9]+")
 _KERNEL = re.compile(r"\bfn_\w*_kernel\s*\(([^)]*)\)")
@@ -21,6 +24,11 @@ class NormalCode(Struct, frozen=True):
     def tokens(self) -> str:
         """Equal for code that differs only in layout."""
         return " ".join(_TOKEN.findall(self.text))
+
+
+def named_source(stored: str, kernel_name: str) -> str:
+    """A kernel's source as it was printed."""
+    return stored.replace(NAME_MARK, kernel_name, 1)
 
 
 def symbol_parameters(source: str) -> list[str]:

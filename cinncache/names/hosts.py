@@ -22,6 +22,7 @@ _WORDS = {
     **dict.fromkeys(["expand", "broadcast"], ("broadcast_to", "bc")),
     **dict.fromkeys(["squeeze", "unsqueeze"], ("reshape", "reshape")),
     "generate_shape": ("generate_shape", "gs"),
+    "yield_store": ("yield_store", "yield"),
     "maximum": ("max", "max"),
     "minimum": ("min", "min"),
     "elementwise_pow": ("pow", "pow"),
@@ -63,6 +64,12 @@ def name_before(name: str) -> str | None:
     return f"{base}_{number - 1}" if number else base
 
 
+def counter_of(name: str) -> int:
+    """Orders the groups of one stem as they were named: -1 for the first, then 0, 1 and on."""
+    counter = _COUNTER.search(name)
+    return int(counter[1]) if counter else -1
+
+
 def stem_in_any_era(name: str) -> str:
     """The stem without the words of `yield_store`, which later builds do not have."""
     return stem_of(name).replace("_yield_store", "").replace("_yield", "")
@@ -71,4 +78,5 @@ def stem_in_any_era(name: str) -> str:
 def stems_for(op_names: Iterable[str]) -> set[str]:
     """The stem that these ops would get, in the long and the short spelling."""
     bare = [name.rpartition(".")[2] for name in op_names]
-    return {"_".join(["fn", *(_WORDS.get(op, (op, op))[spelling] for op in bare)]) for spelling in (0, 1)}
+    spellings = ([_WORDS.get(op, (op, op))[spelling] for op in bare] for spelling in (0, 1))
+    return {"_".join(["fn", *words]).rstrip("_") for words in spellings}

@@ -15,6 +15,7 @@ class PlacedOp(Struct, frozen=True):
     op: Op
     line: int
     regions: list[list["PlacedOp"]]
+    text: str = ""
 
 
 class ProgramParser:
@@ -22,6 +23,7 @@ class ProgramParser:
 
     def __init__(self) -> None:
         self.body: list[PlacedOp] = []
+        self.lines: list[tuple[int, str]] = []  # those that gave the body
         self.closed = False
         self._open = [self.body]
 
@@ -29,7 +31,7 @@ class ProgramParser:
         """Take a line and say whether it is IR. Raises PirSyntaxError for a damaged op."""
         text = text.strip()
         if OP_START.match(text):
-            placed = PlacedOp(parse_op(text), line, [])
+            placed = PlacedOp(parse_op(text), line, [], text)
             self._open[-1].append(placed)
             if placed.op.opens_region:
                 self._open_region(placed)
@@ -40,6 +42,7 @@ class ProgramParser:
                 self._open_region(self._open[-1][-1])
         else:
             return bool(_PREAMBLE.match(text))
+        self.lines.append((line, text))
         return True
 
     def _open_region(self, owner: PlacedOp) -> None:

@@ -1,25 +1,20 @@
 """`accuracy`."""
 
-import math
-
 from cinncache.analysis.accuracy import Accuracy, FailedCheck
-from cinncache.render.formats import Document, evidence_json
+from cinncache.render.formats import to_document
 from cinncache.render.layout import Table, fields, paragraphs, plural, remarks, some, wrap
-from cinncache.render.lookup import match_json, match_lines
-
-
-def _number(value: float | None) -> float | str | None:
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+from cinncache.render.lookup import match_lines
 
 
 def facts_of(check: FailedCheck) -> list[tuple[str, str | None]]:
     """What is known of the failure itself, as labelled values."""
     failure = check.failure
-    place = [f"output {failure.output}"] * (failure.output is not None)
-    place += [f"element {failure.index} (flat, the first bad one)"] * (failure.index is not None)
-    tolerance = (
-        f"rtol {failure.rtol:g}, atol {failure.atol:g}" if None not in (failure.rtol, failure.atol) else None
-    )
+    place = []
+    if check.output is not None:
+        place.append(f"output {check.output}")
+    if check.index is not None:
+        place.append(f"element {check.index} (flat, the first bad one)")
+    tolerance = f"rtol {check.tolerance.rtol:g}, atol {check.tolerance.atol:g}" if check.tolerance else None
     miss = None
     if check.difference:
         miss = f"{check.difference:.3g}"
@@ -57,54 +52,25 @@ def check_blocks(check: FailedCheck) -> list[list[str]]:
 
 def text(result: Accuracy) -> str:
     if not result.failures:
-        if result.passed is None:
+        if result.checks_passed is None:
             verdict = "Accuracy checks were enabled and none is seen to fail. Which of them ran is unknown."
         else:
-            verdict = f"No accuracy check failed; {plural(result.passed, 'check')} ran to the end."
-        return paragraphs(wrap(verdict), remarks("hint", result.hints))
+            verdict = f"No accuracy check failed; {plural(result.checks_passed, 'check')} ran to the end."
+        return paragraphs(wrap(verdict), remarks("hint", result.advice))
     return paragraphs(
         *(block for check in result.failures for block in check_blocks(check)),
         wrap("A failure stops the run, so any later checks never ran: they are unknown, not passed."),
-        remarks("hint", result.hints),
-        [f"next: {line}" for line in dict.fromkeys(check.next_command for check in result.failures)],
+        remarks("hint", result.advice),
+        [f"next: {line}" for line in dict.fromkeys(check.next for check in result.failures)],
     )
-
-
-def _check_json(check: FailedCheck) -> Document:
-    failure = check.failure
-    known_tolerance = None not in (failure.rtol, failure.atol)
-    return {
-        "name": failure.name,
-        "index": failure.index,
-        "actual": _number(check.actual),
-        "expected": _number(check.expected),
-        "tolerance": {"rtol": failure.rtol, "atol": failure.atol} if known_tolerance else None,
-        "excess": _number(check.excess),
-        "output": failure.output,
-        "matches": [match_json(match) for match in check.matches],
-        "passed": failure.passed,
-        "not_run": failure.not_run if failure.passed is not None else None,
-        "readings": check.readings,
-        "evidence": evidence_json(failure.evidence),
-        "hints": check.warnings + check.hints,
-        "next": check.next_command,
-    }
-
-
-def document(result: Accuracy) -> Document:
-    warnings = [warning for check in result.failures for warning in check.warnings]
-    failures = [_check_json(check) for check in result.failures]
-    return {"failures": failures, "checks_passed": result.passed, "hints": warnings + result.hints}
 
 
 def table(result: Accuracy) -> Table:
     rows = []
     for check in result.failures:
         failure = check.failure
-        ran: list[tuple[str | None, ...]] = [
-            (m.entry.host_function, m.entry.fusion_hash, m.certainty) for m in check.matches
-        ]
-        facts = (failure.output, failure.index, _number(check.actual), _number(check.expected))
+        ran: list[tuple[str | None, ...]] = [(m.host_function, m.hash, m.certainty) for m in check.matches]
+        facts = (check.output, check.index, to_document(check.actual), to_document(check.expected))
         for match in ran or [(None, None, None)]:
             rows.append((failure.name, *match, *facts, str(failure.evidence[0])))
     headers = (

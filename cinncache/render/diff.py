@@ -4,9 +4,10 @@ import difflib
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from cinncache.analysis.diff import Change, Cost, Diff
-from cinncache.link.model import Entry
-from cinncache.render.formats import Document, as_markdown, entry_json, markdown_text
+from cinncache.analysis.diff.results import Change, Diff
+from cinncache.model.entries import Entry
+from cinncache.render.entries import labelled
+from cinncache.render.formats import as_markdown, markdown_text
 from cinncache.render.layout import Cell, Table, columns, duration, paragraphs, remarks, shorten, width, wrap
 
 _MOST_DETAILS = 8
@@ -18,10 +19,6 @@ def totals(result: Diff) -> str:
     return ", ".join([f"{result.same:,} same", *(f"{len(getattr(result, kind)):,} {kind}" for kind in kinds)])
 
 
-def _unified(change: Change) -> list[str]:
-    return list(difflib.unified_diff(*change.lines(), "old", "new", lineterm="", n=2))
-
-
 def side_by_side(change: Change) -> Iterator[tuple[bool, str, str]]:
     """Whether they differ, an old line and a new one, round each change."""
     old, new = change.lines()
@@ -31,30 +28,22 @@ def side_by_side(change: Change) -> Iterator[tuple[bool, str, str]]:
                 yield tag != "equal", *pair
 
 
-def _name(entry: Entry, lead: str) -> str:
-    return lead + shorten(entry.title, width() - len(lead))
-
-
-def _entries(result: Diff, heading: str, entries: list[Entry]) -> list[str]:
-    lines = [heading] if entries else []
-    for entry in entries:
-        lines.append(_name(entry, "  "))
-        if computes := result.computes.get(entry.fingerprint):
-            lines.append("      " + shorten(computes, width() - 6))
-    return lines
+def _entries(heading: str, entries: list[Entry]) -> list[str]:
+    return [heading, *(line for entry in entries for line in labelled(entry, "  "))] if entries else []
 
 
 def _change(change: Change, verbose: bool) -> list[str]:
     details = change.details
     if not verbose and len(details) > _MOST_DETAILS:
         details[_MOST_DETAILS:] = [f"and {len(details) - _MOST_DETAILS} more; --verbose shows all"]
-    unified = _unified(change) if verbose or change.code else []
+    unified = change.unified() if verbose or change.code else []
     if not verbose:
-        rest = ["... --verbose shows the rest"] * (len(unified) > _MOST_CODE_LINES)
+        rest = ["... --verbose shows the rest"] if len(unified) > _MOST_CODE_LINES else []
         unified = [shorten(line, width() - 4) for line in unified[:_MOST_CODE_LINES]] + rest
     return [
         f"changed: {', '.join(change.kinds)}",
-        *(_name(change.old, "  old "), _name(change.new, "  new ")),
+        *labelled(change.old, "  old "),
+        *labelled(change.new, "  new "),
         *(line for detail in details for line in wrap(detail, "    ", "      ")),
         *(f"    {line}" for line in unified),
     ]
@@ -63,7 +52,7 @@ def _change(change: Change, verbose: bool) -> list[str]:
 def timing_table(result: Diff) -> Table:
     rows = [
         (
-            timing.entry.title,
+            timing.entry.short_title,
             *(duration(timing.old.ns_per_launch), duration(timing.new.ns_per_launch)),
             f"{timing.new.ns_per_launch / timing.old.ns_per_launch - 1:+.0%}"
             if timing.old.total_ns
@@ -77,7 +66,7 @@ def timing_table(result: Diff) -> Table:
 
 def reuse_notes(result: Diff) -> list[str]:
     return [
-        f"groups that use {shorten(r.entry.title, 56)}: {r.old_groups} -> {r.new_groups}"
+        f"groups that use {shorten(r.entry.short_title, 60)}: {r.old_groups} -> {r.new_groups}"
         for r in result.reuse
     ]
 
@@ -86,8 +75,8 @@ def text(result: Diff, verbose: bool = False) -> str:
     regrouped = (
         [
             "regrouped: the same ops, " + ("split" if len(item.new) > len(item.old) else "fused"),
-            *(_name(entry, "  old ") for entry in item.old),
-            *(_name(entry, "  new ") for entry in item.new),
+            *(line for entry in item.old for line in labelled(entry, "  old ")),
+            *(line for entry in item.new for line in labelled(entry, "  new ")),
         ]
         for item in result.regrouped
     )
@@ -95,45 +84,14 @@ def text(result: Diff, verbose: bool = False) -> str:
         [totals(result)],
         *(_change(change, verbose) for change in result.changed),
         *regrouped,
-        _entries(result, "added:", result.added),
-        _entries(result, "removed:", result.removed),
-        _entries(result, f"unknown, in {result.old}:", result.unknown_old),
-        _entries(result, f"unknown, in {result.new}:", result.unknown_new),
+        _entries("added:", result.added),
+        _entries("removed:", result.removed),
+        _entries(f"unknown, in {result.old}:", result.unknown_old),
+        _entries(f"unknown, in {result.new}:", result.unknown_new),
         columns(timing_table(result), (0,), (1, 2, 3, 4)),
         remarks("note", reuse_notes(result)),
         remarks("hint", result.hints),
     )
-
-
-def _cost_json(cost: Cost) -> Document:
-    return {"launches": cost.launches, "total_ns": cost.total_ns, "registers": cost.registers}
-
-
-def document(result: Diff) -> Document:
-    changed = [
-        {
-            "old": entry_json(change.old),
-            "new": entry_json(change.new),
-            "kinds": change.kinds,
-            "details": change.details,
-            "source_diff": "\n".join(_unified(change)) if change.code else None,
-        }
-        for change in result.changed
-    ]
-    return {
-        "same": result.same,
-        "changed": changed,
-        "regrouped": [
-            {"old": list(map(entry_json, r.old)), "new": list(map(entry_json, r.new))}
-            for r in result.regrouped
-        ],
-        **{kind: list(map(entry_json, getattr(result, kind))) for kind in ("added", "removed", "unknown")},
-        "timings": [
-            {"host_function": t.entry.host_function, "old": _cost_json(t.old), "new": _cost_json(t.new)}
-            for t in result.timings
-        ],
-        "hints": result.hints,
-    }
 
 
 def table(result: Diff) -> Table:
@@ -152,7 +110,7 @@ def table(result: Diff) -> Table:
     ):
         for entry in entries:
             names = (entry.title, None) if is_old else (None, entry.title)
-            rows.append((status, *names, None, result.computes.get(entry.fingerprint)))
+            rows.append((status, *names, None, entry.description))
     return Table(("status", "old", "new", "kinds", "details"), rows)
 
 
@@ -167,9 +125,11 @@ def markdown(result: Diff, verbose: bool = False) -> str:
         )
         for status, old, new, *rest in listing.rows
     ]
-    blocks = [[f"**{totals(result)}**"], [as_markdown(Table(listing.headers, rows))] * bool(rows)]
-    blocks.append([as_markdown(timing_table(result))] * bool(result.timings))
+    blocks = [[f"**{totals(result)}**"]]
+    blocks += [
+        [as_markdown(part)] for part in (Table(listing.headers, rows), timing_table(result)) if part.rows
+    ]
     for change in result.changed if verbose else ():
-        body = [line.replace("```", "'''") for line in _unified(change)]
-        blocks += [[markdown_text(change.new.title)], ["```diff", *body, "```"]]
+        body = [line.replace("```", "'''") for line in change.unified()]
+        blocks += [[markdown_text(change.new.short_title)], ["```diff", *body, "```"]]
     return paragraphs(*blocks, [f"- {markdown_text(note)}" for note in reuse_notes(result)])

@@ -1,17 +1,30 @@
-"""JSON, CSV and Markdown, and the JSON of the things that many answers share."""
+"""JSON, CSV and Markdown."""
 
 import io
 import json
+import math
 import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from cinncache.link.model import Entry, Evidence, Kernel
-from cinncache.names.buckets import bucket_of
 from cinncache.render.layout import Cell, Table, inert
 
 Document = dict[str, Any]
 
 _PLAIN_CELL = re.compile(r"[A-Za-z0-9 ,.:;%()/+=-]*")
+
+
+def to_document(value: Any) -> Any:
+    """A result as JSON's values. An object's keys are the attributes that its type names in `KEYS`."""
+    if value is None or isinstance(value, (str, int)):
+        return value
+    if hasattr(value, "KEYS"):
+        return {key: to_document(getattr(value, key)) for key in value.KEYS}
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)
+    if isinstance(value, dict):
+        return {key: to_document(item) for key, item in value.items()}
+    return [to_document(item) for item in value]
 
 
 def as_json(document: Document) -> str:
@@ -44,25 +57,6 @@ def as_markdown(table: Table) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def evidence_json(evidence: list[Evidence]) -> list[Document]:
-    unique = {(item.file, item.line): item for item in reversed(evidence)}
-    return [{"file": item.file, "line": item.line, "role": item.role} for item in reversed(unique.values())]
-
-
-def kernel_json(kernel: Kernel) -> Document:
-    return {"name": kernel.name, "predicate": bucket_of(kernel.name).python}
-
-
-def entry_json(entry: Entry) -> Document:
-    return {
-        "build": entry.build,
-        "process": entry.process,
-        "hash": entry.fusion_hash,
-        "fingerprint": entry.fingerprint,
-        "host_function": entry.host_function,
-        "state": entry.state,
-        "groups": entry.group_names,
-        "ops": entry.ops,
-        "kernels": [kernel_json(kernel) for kernel in entry.kernels],
-        "evidence": evidence_json(entry.evidence),
-    }
+def table_of(items: Iterable[object], keys: Sequence[str]) -> Table:
+    """A row for each item, with these attributes."""
+    return Table(keys, [[getattr(item, key) for key in keys] for item in items])

@@ -7,8 +7,8 @@ import networkx as nx
 
 from cinncache.analysis.graph import Chain
 from cinncache.names.buckets import bucket_of
-from cinncache.render.formats import Document
-from cinncache.render.layout import inert, paragraphs, shorten, width
+from cinncache.render.formats import Document, to_document
+from cinncache.render.layout import inert, paragraphs, shorten, width, wrap
 
 _SHAPES = {"check": "octagon", "group": "ellipse", "entry": "cylinder", "host": "box", "kernel": "note"}
 _DRAWN_CHARACTERS = 60
@@ -52,9 +52,11 @@ def text(graph: Chain) -> str:
     trees = []
     for node, data in graph.nodes(data=True):
         if data["kind"] == "entry":
-            trees.append(
-                branch(node, "", "", [*graph.pred[node], *graph.succ[node]], f" in {data['process']}")
+            heading, *rest = branch(
+                node, "", "", [*graph.pred[node], *graph.succ[node]], f" in {data['process']}"
             )
+            described = wrap(inert(data["description"]), "|   ") if "description" in data else []
+            trees.append([heading, *described, *rest])
         elif not graph.degree[node]:
             trees.append(branch(node, "", "", [], " (failed; its kernel is unknown)"))
     return paragraphs(*trees)
@@ -64,7 +66,8 @@ def document(graph: Chain) -> Document:
     return {
         "nodes": [{"id": node, **data} for node, data in graph.nodes(data=True)],
         "edges": [
-            {"source": source, "target": target, **data} for source, target, data in graph.edges(data=True)
+            {"source": source, "target": target, **to_document(data)}
+            for source, target, data in graph.edges(data=True)
         ],
     }
 
@@ -106,4 +109,6 @@ def graphml(graph: Chain) -> str:
     clean = graph.copy()  # XML cannot hold control characters, even escaped
     for _, data in clean.nodes(data=True):
         data.update({key: inert(value) for key, value in data.items()})
+    for _, _, data in clean.edges(data=True):
+        data["evidence"] = inert(" ".join(map(str, data["evidence"])))
     return "\n".join(nx.generate_graphml(clean))

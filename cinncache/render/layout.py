@@ -11,7 +11,9 @@ Cell = str | int | float | None
 
 # Control characters, and the marks that turn text round.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_KEPT_TOGETHER = re.compile(r"`[^`]{1,70}`|:[0-9]+ \([a-z_ ]{1,16}\)")
+_KEPT_TOGETHER = re.compile(
+    r"`[^`]{1,70}`|:[0-9]+ \([a-z_ ]{1,16}\)|\[[^][]{1,40}\]|\b(?:op|input|hash) [0-9]+"
+)
 _NARROWEST_COLUMN = 14
 
 
@@ -34,6 +36,7 @@ def plural(count: int, noun: str, nouns: str | None = None) -> str:
 
 
 def known(value: int | str | None) -> str:
+    """The value as text, or `unknown`."""
     return "unknown" if value is None else f"{value:,}" if isinstance(value, int) else value
 
 
@@ -45,14 +48,15 @@ def duration(nanoseconds: float) -> str:
 
 
 def shorten(text: str, room: int) -> str:
-    """Cut a list at its end, and anything else in the middle: a name's end is its counter or hash."""
+    """Cut words at their end, and a name in its middle: its end is its counter or hash."""
     if len(text) <= room:
         return text
-    tail = 0 if ", " in text and " on " not in text else min((room - 3) // 2, 24)
+    tail = 0 if " " in text.strip() else min((room - 3) // 2, 24)
     return f"{text[: room - 3 - tail]}...{text[len(text) - tail :]}"
 
 
 def some(items: Sequence[str], most: int) -> str:
+    """The first few, and how many more there are."""
     return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
@@ -84,6 +88,7 @@ def fields(rows: Iterable[tuple[str, str | None]], indent: str = "  ", label_wid
 
 
 def remarks(label: str, sentences: Iterable[str]) -> list[str]:
+    """Each sentence after the label, as in `hint: ...`."""
     return [line for sentence in sentences for line in wrap(sentence, f"{label}: ")]
 
 

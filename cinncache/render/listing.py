@@ -1,60 +1,71 @@
 """`list`."""
 
-from cinncache.analysis.prints import short_ops
 from cinncache.analysis.summary import Listing
-from cinncache.link.model import Entry
-from cinncache.names.hosts import hash_in
-from cinncache.render.formats import Document, entry_json
+from cinncache.model.entries import Entry
+from cinncache.render.entries import group_count
 from cinncache.render.layout import Table, columns, paragraphs, plural, remarks, width
 
-
-def group_count(entry: Entry) -> str | None:
-    """`3`, or `3+` where the inputs show only some."""
-    return f"{len(entry.groups)}{'' if entry.names_complete else '+'}" if entry.groups else None
+_COUNTS = ("groups", "kernels", "ops")
 
 
-def _host(entry: Entry) -> str | None:
-    """The hash is in the column before, so the room goes to the rest of a name that is too long."""
-    host = entry.host_function
-    if host and entry.fusion_hash and hash_in(host) and len(host) > (width() - 30) // 2:
-        return host.replace(entry.fusion_hash, "<hash>")
-    return host
+def _columns(entries: list[Entry]) -> dict[str, list[str | None]]:
+    outlines = [entry.outline for entry in entries]
+    cells: dict[str, list[str | None]] = {
+        "hash": [entry.hash for entry in entries],
+        "host function": [entry.host_function for entry in entries],
+        "at": [None if entry.hash or entry.host_function else str(entry.evidence[0]) for entry in entries],
+        "groups": [group_count(entry) for entry in entries],
+        "kernels": [str(len(entry.kernels)) if entry.kernels else None for entry in entries],
+        "ops": [str(outline.op_count) if outline else None for outline in outlines],
+        "computes": [outline.gist if outline else None for outline in outlines],
+        "on": [outline.main_shape if outline else None for outline in outlines],
+        "near": [outline.nearest_layer if outline else None for outline in outlines],
+    }
+    cells = {header: column for header, column in cells.items() if any(column)}
+
+    def fits() -> bool:
+        sizes = (
+            max(len(header) + 2, *(len(cell or "") for cell in column)) for header, column in cells.items()
+        )
+        return sum(size + 2 for size in sizes) - 2 <= width()
+
+    # A name cut to fit says nothing. A hash is a key too, and the ops say more than the name.
+    if not fits() and all(entry.hash and entry.outline for entry in entries):
+        cells.pop("host function", None)
+    if not fits():
+        cells.pop("near", None)
+    return cells
 
 
 def text(result: Listing) -> str:
     processes: dict[str, list[Entry]] = {}
-    for entry in result.entries:
+    for entry in result:
         processes.setdefault(entry.process, []).append(entry)
-    blocks = []
+    blocks, notes = [], []
     for process, entries in processes.items():
-        cells = {
-            "hash": [entry.fusion_hash for entry in entries],
-            "host function": [_host(entry) for entry in entries],
-            "groups": [group_count(entry) for entry in entries],
-            "kernels": [str(len(entry.kernels)) if entry.kernels else None for entry in entries],
-            "ops": [short_ops(entry.ops) if entry.ops else None for entry in entries],
-        }
-        headers = [header for header, column in cells.items() if any(column)]  # names need the room
-        listing = Table(headers, list(zip(*(cells[header] for header in headers), strict=True)))
-        flexible = [i for i, header in enumerate(headers) if header in ("host function", "ops")]
-        counts = [i for i, header in enumerate(headers) if header in ("groups", "kernels")]
+        cells = _columns(entries)
+        listing = Table(list(cells), list(zip(*cells.values(), strict=True)))
+        flexible = [i for i, header in enumerate(cells) if header in ("host function", "computes", "at")]
+        counts = [i for i, header in enumerate(cells) if header in _COUNTS]
         blocks += [
             [f"{process}: {plural(len(entries), 'entry', 'entries')}"],
             columns(listing, flexible, counts),
         ]
-    return paragraphs(*blocks or [["No compilation finished."]], remarks("hint", result.hints))
-
-
-def document(result: Listing) -> Document:
-    return {"entries": [entry_json(entry) for entry in result.entries], "hints": result.hints}
+        if "host function" not in cells and any(entry.host_function for entry in entries):
+            notes = [
+                "the host functions' names do not fit; `cinncache lookup HASH` and --format csv give them"
+            ]
+    return paragraphs(*blocks or [["No compilation finished."]], remarks("hint", notes + result.hints))
 
 
 def table(result: Listing) -> Table:
     rows = [
         (
-            *(e.process, e.fusion_hash, e.fingerprint, e.host_function),
-            *(" ".join(e.group_names), len(e.kernels) or None, " ".join(e.ops or ())),
+            *(e.process, e.hash, e.fingerprint, e.host_function),
+            *(" ".join(e.groups), len(e.kernels) or None, " ".join(e.ops or ()), e.description),
         )
-        for e in result.entries
+        for e in result
     ]
-    return Table(("process", "hash", "fingerprint", "host_function", "groups", "kernels", "ops"), rows)
+    return Table(
+        ("process", "hash", "fingerprint", "host_function", "groups", "kernels", "ops", "description"), rows
+    )

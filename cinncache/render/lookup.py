@@ -1,32 +1,18 @@
 """`lookup`, and a match as `accuracy` shows it too. No name is shortened here."""
 
-from cinncache.analysis.keys import Match
-from cinncache.analysis.lookup import Lookup
-from cinncache.link.model import Kernel
-from cinncache.names.buckets import bucket_of
-from cinncache.names.hosts import hash_in, split_leaf
-from cinncache.render.formats import Document, entry_json, evidence_json
+from cinncache.analysis.lookup.answer import Lookup
+from cinncache.model.matches import Match
+from cinncache.names.hosts import hash_in
 from cinncache.render.layout import Table, duration, fields, paragraphs, plural, remarks, some, width, wrap
 
-_MOST_KERNELS = 12
+_MOST_KERNELS = 8
+_SHORT_NAMES = 120
 STATES = {
     "disk": "loaded from the disk cache",
     "earlier": "a cache hit on a compilation before this log starts",
     "unfinished": "its compilation never finished",
 }
-
-
-def match_json(match: Match) -> Document:
-    return entry_json(match.entry) | {
-        "evidence": evidence_json(match.evidence),
-        "certainty": match.certainty,
-        "collision": match.entry.is_collision,
-    }
-
-
-def bucket_phrase(kernel: Kernel) -> str:
-    leaf = split_leaf(kernel.owner)[1]
-    return (f"leaf {leaf}: " if leaf else "") + bucket_of(kernel.name).phrase
+_Row = tuple[str, str | None]
 
 
 def role_of(match: Match) -> str | None:
@@ -38,46 +24,82 @@ def role_of(match: Match) -> str | None:
         return None
     if match.group.name == entry.host_function:
         return "compiled for this group"
-    return None if hash_in(entry.host_function) else "a cache hit: compiled for another group"
+    if hash_in(entry.host_function) and not (match.group.differs and entry.ops_source != "served"):
+        return None
+    return "a cache hit: compiled for another group"
 
 
 def _certainty(match: Match) -> str:
-    links = [item for item in match.evidence if item.role not in ("source", "profile")] or match.evidence
-    proof = ", ".join(f"{item['file']}:{item['line']} ({item['role']})" for item in evidence_json(links))
+    links = [item for item in match.evidence if item.role not in ("source", "profile", "host module")]
+    proof = ", ".join(f"{item} ({item.role})" for item in links or match.evidence)
     if match.by_stem:
         return f"candidate, by the ops in its name only: {proof}"
-    if match.certainty == "inferred" and match.entry.host_function:
+    if match.certainty == "inferred" and match.host_function:
         return f"inferred, as the first group walked names the host: {proof}"
     return f"{match.certainty}: {proof}"
 
 
-def match_lines(match: Match, host_label: str, *, show_origin: bool) -> list[str]:
+def _shared_by(match: Match) -> str | None:
     entry = match.entry
-    names = entry.group_names if not match.group else []
-    count = plural(len(entry.groups), "group")
-    shared = count if entry.names_complete else f"at least {count}" if entry.groups else None
-    host, role = entry.host_function or "unknown", role_of(match)
+    if not entry.served:
+        return None
+    count = ("" if entry.groups_complete else "at least ") + plural(len(entry.served), "group")
+    names = some(entry.groups, 3)
+    return f"{count}: {names}" if not match.group and 0 < len(names) <= _SHORT_NAMES else count
+
+
+def _kernel_rows(match: Match) -> list[_Row]:
+    """Each kernel's bucket, and below it its name."""
+    kernels = match.kernels
+    shown = kernels[:_MOST_KERNELS]
+    if match.kernel and match.kernel not in shown:
+        shown = [match.kernel]
+    leaves = len({kernel.leaf for kernel in kernels})
+    rows: list[_Row] = []
+    if leaves > 1:
+        rows.append(("leaves", f"{leaves} broadcast leaves, of which one runs for a given input"))
+    for kernel in shown:
+        rows += [
+            ("kernel", kernel.name),
+            ("", f"for {kernel.bucket}" + ("   <- this one" if kernel is match.kernel else "")),
+        ]
+    if len(kernels) > len(shown):
+        rows.append(("", f"and {plural(len(kernels) - len(shown), 'more kernel')}; --format json has all"))
+    return rows
+
+
+def match_lines(match: Match, host_label: str, *, show_origin: bool) -> list[str]:
+    host, role = match.host_function or "unknown", role_of(match)
     beside = role is not None and len(host) + len(role) + 17 <= width()
-    rows = [
-        (host_label, f"{host}   {role}" if beside else host),
-        ("", None if beside else role),
-        ("in", f"build {entry.build}, process {entry.process}" if show_origin else None),
-        ("hash", entry.fusion_hash or "unknown"),
-        ("fingerprint", entry.fingerprint),
-        ("computes", match.computes or "unknown"),
-        ("shared by", f"{shared}: {some(names, 3)}" if names else shared),
-        ("launches", f"{entry.launches:,}" if entry.launches is not None else None),
-        ("GPU time", duration(entry.total_ns) if entry.total_ns is not None else None),
-        ("certainty", _certainty(match)),
-    ]
-    for number, kernel in enumerate(entry.kernels[:_MOST_KERNELS]):
-        bucket = bucket_phrase(kernel)
-        rows.append(
-            ("" if number else "kernels", bucket + ("   <- this one" if kernel.name == match.kernel else ""))
-        )
-    if len(entry.kernels) > _MOST_KERNELS:
-        rows.append(("", f"and {len(entry.kernels) - _MOST_KERNELS} more"))
-    return fields(rows)
+    layers = some(match.layers or [], 3)
+    return fields(
+        [
+            (host_label, f"{host}   {role}" if beside else host),
+            ("", None if beside else role),
+            ("in", f"build {match.build}, process {match.process}" if show_origin else None),
+            ("hash", match.hash or "unknown"),
+            ("fingerprint", match.fingerprint),
+            ("computes", match.description or "unknown"),
+            ("layers", f"{layers} (hints: Paddle's labels can be wrong)" if layers else None),
+            ("shared by", _shared_by(match)),
+            ("launches", f"{match.launches:,}" if match.launches is not None else None),
+            ("GPU time", duration(match.total_ns) if match.total_ns is not None else None),
+            ("certainty", _certainty(match)),
+            *_kernel_rows(match),
+        ]
+    )
+
+
+def _listing_lines(match: Match, listing: list[str] | None) -> list[str]:
+    if not listing:
+        return []
+    heading = []
+    if match.group and match.group.differs:
+        heading = ["  This group's own ops, which the kernel does not compute:"]
+    elif match.entry.ops_source == "leaf":
+        heading = ["  The ops of its first broadcast leaf, whose shapes are specialised:"]
+    rows = (line.partition(": ") for line in listing)
+    return heading + [line for label, _, rest in rows for line in wrap(rest, f"  {label:<12}", " " * 16)]
 
 
 def no_match_lines(key: str, nearest: list[str]) -> list[str]:
@@ -89,38 +111,29 @@ def no_match_lines(key: str, nearest: list[str]) -> list[str]:
 
 
 def text(result: Lookup) -> str:
-    keys = ", ".join(key.text for key in result.keys)
     if not result.matches:
-        return paragraphs(no_match_lines(keys, result.nearest), remarks("hint", result.hints))
-    several = len(result.matches) > 1
-    heading = f"{keys}: {plural(len(result.matches), 'match', 'matches')}" if several else keys
-    return paragraphs(
-        wrap(heading),
-        *(
-            match_lines(match, "could be" if match.certainty == "candidate" else "runs as", show_origin=True)
-            for match in result.matches
-        ),
-        remarks("warning", result.warnings),
-        remarks("hint", result.hints),
-    )
-
-
-def document(result: Lookup) -> Document:
-    matches = [match_json(match) for match in result.matches]
-    return {"matches": matches, "nearest": result.nearest, "hints": result.warnings + result.hints}
+        return paragraphs(
+            no_match_lines(", ".join(result.keys), result.nearest), remarks("hint", result.hints)
+        )
+    keys = ", ".join(key for key in result.keys if key not in result.unmatched)
+    blocks = [wrap(f"{keys}: {len(result.matches):,} matches" if len(result.matches) > 1 else keys)]
+    for position, match in enumerate(result.matches):
+        label = "could be" if match.certainty == "candidate" else "runs as"
+        blocks.append(match_lines(match, label, show_origin=True))
+        blocks.append(_listing_lines(match, result.listings[position] if result.listings else None))
+    return paragraphs(*blocks, remarks("warning", result.warnings), remarks("hint", result.advice))
 
 
 def table(result: Lookup) -> Table:
     rows = [
         (
-            *(
-                m.entry.build,
-                m.entry.process,
-                m.entry.host_function,
-                m.entry.fusion_hash,
-                m.entry.fingerprint,
-            ),
-            *(m.certainty, " ".join(map(str, m.evidence))),
+            m.build,
+            m.process,
+            m.host_function,
+            m.hash,
+            m.fingerprint,
+            m.certainty,
+            " ".join(map(str, m.evidence)),
         )
         for m in result.matches
     ]

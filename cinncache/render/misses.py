@@ -1,7 +1,7 @@
 """`misses`."""
 
 from cinncache.analysis.misses import Misses
-from cinncache.render.formats import Document, entry_json
+from cinncache.render.entries import labelled
 from cinncache.render.layout import Table, columns, paragraphs, plural, remarks, shorten, width, wrap
 
 _MOST_DETAILS = 6
@@ -18,14 +18,13 @@ def text(result: Misses) -> str:
     blocks = []
     for miss in result.misses:
         details = miss.details
-        details[_MOST_DETAILS:] = [f"and {len(details) - _MOST_DETAILS} more"] * (
-            len(details) > _MOST_DETAILS
-        )
+        if len(details) > _MOST_DETAILS:
+            details[_MOST_DETAILS:] = [f"and {len(details) - _MOST_DETAILS} more"]
         blocks.append(
             [
                 f"{' + '.join(miss.kinds)} ({miss.entry.evidence[0]})",
-                "  compiled " + shorten(miss.entry.title, width() - 11),
-                "  nearest  " + shorten(miss.nearest.title, width() - 11),
+                *labelled(miss.entry, "  compiled "),
+                "  nearest  " + shorten(miss.nearest.short_title, width() - 11),
                 *(line for detail in details for line in wrap(detail, "    ", "      ")),
             ]
         )
@@ -36,20 +35,6 @@ def text(result: Misses) -> str:
         *blocks,
         remarks("hint", result.hints),
     )
-
-
-def document(result: Misses) -> Document:
-    misses = [
-        {
-            "entry": entry_json(miss.entry),
-            "nearest": entry_json(miss.nearest),
-            "kinds": miss.kinds,
-            "details": miss.details,
-        }
-        for miss in result.misses
-    ]
-    totals = {"compilations": result.compilations, "causes": result.causes, "savings": result.savings}
-    return {**totals, "misses": misses, "hints": result.hints}
 
 
 def table(result: Misses) -> Table:

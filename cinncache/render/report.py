@@ -7,13 +7,12 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from cinncache import __version__
-from cinncache.analysis.prints import describe, short_ops
 from cinncache.analysis.report import Report
-from cinncache.link.model import Entry
+from cinncache.model.entries import Entry
 from cinncache.pir.computation import BOOKKEEPING
-from cinncache.render import accuracy, diff, layout, listing, lookup, misses, summary, top, trace
+from cinncache.render import accuracy, diff, entries, layout, lookup, misses, summary, top, trace
 from cinncache.render.highlighting import highlight
+from cinncache.version import VERSION
 
 FIRST_ROWS = 200
 
@@ -27,16 +26,13 @@ def _inert(value: object) -> object:
 
 
 def _search_text(entry: Entry) -> str:
-    words = [entry.fusion_hash, entry.fingerprint, entry.host_function, entry.process, *entry.group_names]
-    words += [*(kernel.name for kernel in entry.kernels), *dict.fromkeys(entry.ops or ())]
+    words = [entry.hash, entry.fingerprint, entry.host_function, entry.process, *entry.groups]
+    words += [*(kernel.name for kernel in entry.kernels), *dict.fromkeys(entry.ops or ()), entry.description]
     return " ".join(filter(None, words)).lower()
 
 
 def page(report: Report) -> str:
-    def identity(entry: Entry) -> tuple[object, ...]:
-        return entry.identity, entry.thread
-
-    numbers = {identity(view.entry): number for number, view in enumerate(report.entries, 1)}
+    numbers = {view.entry.id: number for number, view in enumerate(report.entries, 1)}
     environment = Environment(
         loader=PackageLoader("cinncache.render"),
         autoescape=True,
@@ -46,16 +42,13 @@ def page(report: Report) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "anchor": lambda entry: f"entry-{numbers[identity(entry)]}",
+        "anchor": lambda entry: f"entry-{numbers[entry.id]}",
         "attributes": lambda pairs: ", ".join(f"{k}={v}" for k, v in pairs if k not in BOOKKEEPING),
-        "bucket": lookup.bucket_phrase,
-        "describe": describe,
         "duration": layout.duration,
-        "group_count": listing.group_count,
+        "group_count": entries.group_count,
         "highlight": highlight,
         "plural": layout.plural,
         "search_text": _search_text,
-        "short_ops": short_ops,
         "shorten": layout.shorten,
     }
     environment.globals |= {
@@ -70,7 +63,7 @@ def page(report: Report) -> str:
     script = _asset("report.js")
     return environment.get_template("report.html").render(
         report=report,
-        version=__version__,
+        version=VERSION,
         first_rows=FIRST_ROWS,
         style=_asset("report.css"),
         script=script,

@@ -1,41 +1,71 @@
 """`source`. What is not code is a comment, so that the output can be saved as a `.cu` file."""
 
 from cinncache.analysis.source import HostSource, Source
-from cinncache.render.formats import Document, kernel_json
-from cinncache.render.layout import inert, paragraphs, remarks
-from cinncache.render.lookup import bucket_phrase, no_match_lines
+from cinncache.model.entries import Kernel
+from cinncache.names.predicates import evaluate, symbols_of
+from cinncache.names.sizes import parse_size
+from cinncache.render.layout import inert, paragraphs, remarks, wrap
+from cinncache.render.lookup import no_match_lines
 
 
-def _shape(result: Source) -> str:
-    return ", ".join(f"{symbol}={size}" for symbol, size in result.sizes.items())
+def _comment(text: str) -> list[str]:
+    return wrap(text, "// ", "//   ")
+
+
+def _value(expression: str, sizes: dict[str, int]) -> str:
+    size = parse_size(expression)
+    try:
+        return (
+            str(evaluate(size, sizes))
+            if size is not None and symbols_of(size) <= sizes.keys()
+            else expression
+        )
+    except ZeroDivisionError:
+        return expression
+
+
+def _geometry(kernel: Kernel, sizes: dict[str, int]) -> list[str]:
+    parts = []
+    for name, expressions in (("grid", kernel.grid), ("block", kernel.block)):
+        if expressions:
+            values = [_value(expression, sizes) for expression in expressions]
+            worked_out = f" = ({', '.join(values)})" if values != expressions else ""
+            parts.append(f"{name} ({', '.join(expressions)}){worked_out}")
+    return _comment(", ".join(parts)) if parts else []
+
+
+def _kernel_lines(result: Source, kernel: Kernel) -> list[str]:
+    when = ""
+    if result.sizes:
+        when = f", this leaf's kernel for {result.shape}" if kernel.leaf else f", launched for {result.shape}"
+    return [
+        *_comment(f"{kernel.bucket}{when} ({kernel.link.evidence[0]})"),
+        *_geometry(kernel, result.sizes),
+        kernel.source or f"// {kernel.name}\n// Its source is unknown.",
+    ]
 
 
 def _host_blocks(result: Source, host: HostSource) -> list[list[str]]:
     entry = host.match.entry
-    heading = [f"// {entry.title}", f"// {host.match.certainty}, in {entry.process}"]
+    heading = [f"// {entry.title}", *(_comment(entry.description) if entry.description else [])]
+    heading += [f"// {host.match.certainty}, in {entry.process}"]
     heading += [f"// {symbol} is {origin}" for symbol, origin in host.symbols.items()]
+    if len({kernel.leaf for kernel in entry.kernels}) > 1:
+        heading.append("// Only one of its broadcast leaves runs.")
     if not host.kernels:
-        buckets = [f"//   {bucket_phrase(kernel)}" for kernel in entry.kernels]
+        buckets = [f"//   {kernel.bucket}" for kernel in entry.kernels]
         return [
             heading,
-            [f"// No bucket holds {_shape(result)}, so nothing is launched. The buckets are:", *buckets],
+            [f"// No bucket holds {result.shape}, so nothing is launched. The buckets are:", *buckets],
         ]
-    launched = f", launched for {_shape(result)}" if result.sizes else ""
-    code = (
-        [
-            f"// {bucket_phrase(kernel)}{launched} ({kernel.evidence})",
-            kernel.source or "// Its source is unknown.",
-        ]
-        for kernel in host.kernels
-    )
-    return [heading, *code]
+    return [heading, *(_kernel_lines(result, kernel) for kernel in host.kernels)]
 
 
 def text(result: Source) -> str:
     if not result.hosts:
         return paragraphs(no_match_lines(result.key, result.nearest), remarks("hint", result.hints))
     blocks = (block for host in result.hosts for block in _host_blocks(result, host))
-    return paragraphs(*blocks, [f"// hint: {hint}" for hint in result.hints])
+    return paragraphs(*blocks, [line for hint in result.advice for line in _comment(f"hint: {hint}")])
 
 
 def highlighted(result: Source) -> str:
@@ -45,20 +75,3 @@ def highlighted(result: Source) -> str:
     from pygments.lexers import get_lexer_by_name
 
     return highlight(inert(text(result)), get_lexer_by_name("cuda"), TerminalFormatter()).rstrip("\n")
-
-
-def document(result: Source) -> Document:
-    kernels = [
-        kernel_json(kernel)
-        | {"source": kernel.source, "host_function": host.match.entry.host_function}
-        | {"certainty": host.match.certainty, "symbols": host.symbols}
-        for host in result.hosts
-        for kernel in host.kernels
-    ]
-    unmatched = [
-        f"no bucket holds {_shape(result)}; the buckets are: "
-        + "; ".join(map(bucket_phrase, host.match.entry.kernels))
-        for host in result.hosts
-        if not host.kernels
-    ]
-    return {"kernels": kernels, "hints": unmatched + result.hints}

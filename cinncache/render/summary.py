@@ -1,10 +1,10 @@
 """`summary` and `ingest`."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from cinncache.analysis.summary import Summary
-from cinncache.link.model import Notice
-from cinncache.render.formats import Document
+from cinncache.render.formats import table_of
 from cinncache.render.layout import Table, columns, fields, known, paragraphs, plural, remarks
 
 _MOST_WARNINGS = 10
@@ -12,9 +12,9 @@ _MOST_PROGRAMS = 12
 _INPUT_NOUNS = {"log": "log", "source": "source dump", "profile": "profile", "cache": "disk-cache folder"}
 
 
-def warning_sentences(warnings: list[Notice]) -> list[str]:
-    places = (f"{w.file}:{w.line}" if w.line else w.file for w in warnings)
-    sentences = [f"{place}: {w.message}" for place, w in zip(places, warnings[:_MOST_WARNINGS], strict=False)]
+def warning_sentences(warnings: Sequence[object]) -> list[str]:
+    """The first few."""
+    sentences = list(map(str, warnings[:_MOST_WARNINGS]))
     if len(warnings) > _MOST_WARNINGS:
         sentences.append(
             f"and {len(warnings) - _MOST_WARNINGS:,} more; `summary --format json` lists them all"
@@ -23,41 +23,40 @@ def warning_sentences(warnings: list[Notice]) -> list[str]:
 
 
 def inputs_phrase(result: Summary) -> str:
-    kinds = Counter(item.kind for item in result.overview.inputs)
+    kinds = Counter(item.kind for item in result.inputs)
     phrase = ", ".join(plural(kinds[kind], noun) for kind, noun in _INPUT_NOUNS.items() if kinds[kind])
     return phrase + (f"; {plural(result.skipped, 'other file')} skipped" if result.skipped else "")
 
 
 def totals(result: Summary) -> list[tuple[str, str | None]]:
-    overview = result.overview
-    share = f" ({overview.hits / overview.groups:.0%} of groups)" if overview.hits and overview.groups else ""
+    share = f" ({result.hits / result.groups:.0%} of groups)" if result.hits and result.groups else ""
     return [
-        ("processes", known(overview.processes)),
-        ("groups", known(overview.groups)),
-        ("entries", known(overview.entries)),
-        ("cache hits", known(overview.hits) + share),
-        ("kernels", known(overview.kernels)),
+        ("processes", known(result.processes)),
+        ("groups", known(result.groups)),
+        ("entries", known(result.entries)),
+        ("cache hits", known(result.hits) + share),
+        ("kernels", known(result.kernels)),
     ]
 
 
 def text(result: Summary) -> str:
-    overview = result.overview
-    failed = [plural(result.failed_checks, "accuracy check")] * bool(result.failed_checks)
-    failed += [plural(result.failed_ops, "op")] * bool(result.failed_ops)
+    failures = {"accuracy check": result.failed_checks, "op": result.failed_ops}
+    failed = [plural(count, noun) for noun, count in failures.items() if count]
     programs = [
         (
             number,
             known(program.groups),
             "unknown" if program.compile_seconds is None else f"{program.compile_seconds} s",
         )
-        for number, program in enumerate(overview.programs, 1)
+        for number, program in enumerate(result.programs, 1)
     ]
     program_lines = []
-    if any(program.compile_seconds is not None for program in overview.programs):
+    if any(program.compile_seconds is not None for program in result.programs):
         program_lines = columns(
             Table(("program", "groups", "compile time"), programs[:_MOST_PROGRAMS]), right=(0, 1, 2)
         )
-        program_lines += [f"and {len(programs) - _MOST_PROGRAMS:,} more"] * (len(programs) > _MOST_PROGRAMS)
+        if len(programs) > _MOST_PROGRAMS:
+            program_lines.append(f"and {len(programs) - _MOST_PROGRAMS:,} more")
     rows = [
         ("inputs", inputs_phrase(result)),
         *totals(result),
@@ -65,7 +64,7 @@ def text(result: Summary) -> str:
     ]
     rows += [
         ("failed", ", ".join(failed) or None),
-        ("warnings", f"{len(overview.warnings):,}" if overview.warnings else None),
+        ("warnings", f"{len(result.warnings):,}" if result.warnings else None),
     ]
     return paragraphs(
         [f"Build {result.build}" + (f": {result.outcome}" if result.outcome else "")],
@@ -75,25 +74,5 @@ def text(result: Summary) -> str:
     )
 
 
-def _counts(result: Summary) -> dict[str, int | None]:
-    return {
-        name: getattr(result.overview, name) for name in ("processes", "groups", "entries", "hits", "kernels")
-    }
-
-
-def document(result: Summary) -> Document:
-    overview = result.overview
-    return {
-        "build": result.build,
-        **_counts(result),
-        "programs": [{"groups": p.groups, "compile_seconds": p.compile_seconds} for p in overview.programs],
-        "inputs": [{"file": item.file, "kind": item.kind} for item in overview.inputs],
-        "skipped": result.skipped,
-        "warnings": [{"file": w.file, "line": w.line, "message": w.message} for w in overview.warnings],
-        "hints": result.hints,
-    }
-
-
 def table(result: Summary) -> Table:
-    counts = _counts(result)
-    return Table(("build", *counts), [(result.build, *counts.values())])
+    return table_of([result], ("build", "processes", "groups", "entries", "hits", "kernels"))

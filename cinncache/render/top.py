@@ -1,11 +1,8 @@
 """`top`."""
 
-from cinncache.analysis.prints import short_ops
 from cinncache.analysis.top import Top
-from cinncache.link.model import Entry, Kernel
-from cinncache.render.formats import Document, entry_json, kernel_json
+from cinncache.model.entries import Entry, Kernel
 from cinncache.render.layout import Cell, Table, columns, duration, paragraphs, remarks
-from cinncache.render.lookup import bucket_phrase
 
 
 def _launched(entry: Entry) -> list[Kernel]:
@@ -34,26 +31,11 @@ def text(result: Top) -> str:
 
     rows = []
     for entry in result.entries:
-        rows.append(row(entry, entry.title))
-        rows += [("", "", "", f"  {short_ops(entry.ops)}")] if entry.ops else []
-        rows += [row(kernel, f"  {bucket_phrase(kernel)}") for kernel in _launched(entry)]
-    listing = Table(("time", "share", "launches", "host function, ops and buckets"), rows)
+        rows.append(row(entry, entry.short_title))
+        rows += [("", "", "", f"  {entry.description}")] if entry.description else []
+        rows += [row(kernel, f"  {kernel.bucket}") for kernel in _launched(entry)]
+    listing = Table(("time", "share", "launches", "entry, what it computes, and buckets"), rows)
     return paragraphs([headline(result)], columns(listing, (3,), (0, 1, 2)), remarks("hint", result.hints))
-
-
-def document(result: Top) -> Document:
-    entries = [
-        entry_json(entry)
-        | {"launches": entry.launches, "total_ns": entry.total_ns}
-        | {
-            "kernels": [
-                kernel_json(k) | {"launches": k.launches, "total_ns": k.total_ns, "registers": k.registers}
-                for k in entry.kernels
-            ]
-        }
-        for entry in result.entries
-    ]
-    return {"total_ns": result.total_ns, "entries": entries, "hints": result.hints}
 
 
 def table(result: Top) -> Table:
@@ -63,7 +45,7 @@ def table(result: Top) -> Table:
         ops = " ".join(entry.ops or ())
         items: list[Entry | Kernel] = [*_launched(entry)]
         for item in items or [entry]:
-            bucket = bucket_phrase(item) if isinstance(item, Kernel) else None
+            bucket = item.bucket if isinstance(item, Kernel) else None
             part = share(result, item.total_ns)
             rows.append((entry.title, bucket, item.launches, item.total_ns, part and round(part, 6), ops))
     return Table(("host_function", "bucket", "launches", "total_ns", "share", "ops"), rows)

@@ -1,11 +1,12 @@
-"""`trace`, as text."""
+"""`trace`."""
 
 from itertools import groupby
 
-from cinncache.analysis.trace import ExecutorTrace, Located, Stop
-from cinncache.link.alignment import plain_name
-from cinncache.link.model import FailedInput, Failure
-from cinncache.link.traces import Operand, Seen, TracedOp
+from cinncache.analysis.trace import ExecutorTrace, LocatedOp
+from cinncache.model.failures import FailedInput, Failure
+from cinncache.model.traces import Operand, ProcessTrace, Seen, TracedOp
+from cinncache.names.alignment import plain_name
+from cinncache.render.formats import table_of
 from cinncache.render.layout import (
     Cell,
     Table,
@@ -18,9 +19,6 @@ from cinncache.render.layout import (
     some,
     wrap,
 )
-from cinncache.render.trace_data import document, table
-
-__all__ = ["document", "failure_facts", "stop_facts", "stop_heading", "table", "text"]
 
 
 def _ids(source_id: int | None, origin_id: int | None, instruction: int | None = None) -> str:
@@ -58,15 +56,15 @@ def failure_facts(failure: Failure) -> list[tuple[str, str | None]]:
     ]
 
 
-def stop_heading(stop: Stop) -> str:
-    crash = stop.traced.trace.crash
-    return f"{stop.traced.process} " + (f"crashed: {crash}" if crash else "stops in the middle of its work")
+def stop_heading(stop: ProcessTrace) -> str:
+    crash = stop.trace.crash
+    return f"{stop.process} " + (f"crashed: {crash}" if crash else "stops in the middle of its work")
 
 
-def stop_facts(stop: Stop) -> list[tuple[str, str | None]]:
+def stop_facts(stop: ProcessTrace) -> list[tuple[str, str | None]]:
     rows: list[tuple[str, str | None]] = []
-    for begun in stop.unfinished:
-        where = f"on {begun.thread} ({stop.traced.file}:{begun.line})"
+    for begun in stop.trace.unfinished:
+        where = f"on {begun.thread} ({stop.file}:{begun.line})"
         rows.append(("unfinished", f"{begun.name}, instruction {begun.instruction}, {where}"))
         rows += [("", f"  {variable}") for variable in (begun.tensors.inputs[:12] if begun.tensors else ())]
     return rows
@@ -80,11 +78,11 @@ def _key(op: TracedOp) -> str | None:
     return f"{name}{op.backend}/{layout}/{op.dtype}" if op.kernel and op.backend != "Undefined" else None
 
 
-def _program_blocks(ops: list[Located]) -> list[list[str]]:
+def _program_blocks(ops: list[LocatedOp]) -> list[list[str]]:
     first = ops[0]
-    what = f"program {first.program_number}" if first.program_number else "ops that no dump shows"
+    what = f"program {first.program}" if first.program else "ops that no dump shows"
     rows: list[tuple[Cell, ...]] = []
-    for op in (located.op for located in ops):
+    for op in ops:
         if op.opens:
             rows.append(("  " * op.depth + f"{op.opens}:", *[""] * 5))
         renamed = " (in place)" if op.executed_as == f"{op.op}_" else ""
@@ -93,7 +91,7 @@ def _program_blocks(ops: list[Located]) -> list[list[str]]:
         )
     listing = Table(("op", "id", "origin", "instr", "runs", "kernel"), rows)
     return [
-        wrap(f"{first.traced.process}, {what} ({first.traced.file}:{first.program.line})"),
+        wrap(f"{first.process}, {what} ({first.file}:{first.within.line})"),
         columns(listing, (0, 5), (1, 2, 3, 4)),
     ]
 
@@ -107,16 +105,16 @@ def _states(label: str, states: list[Seen]) -> list[tuple[str, str | None]]:
     return _labelled(label, lines)
 
 
-def _op_lines(located: Located) -> list[str]:
-    op, entry = located.op, located.entry
-    where = f"program {located.program_number} of " if located.program_number else ""
+def _op_lines(op: LocatedOp) -> list[str]:
+    entry = op.entry
+    where = f"program {op.program} of " if op.program else ""
     inputs = []
     for position, operand in enumerate(op.inputs):
-        producer = located.program.ops[operand.producer] if operand.producer is not None else None
+        producer = op.within.ops[operand.producer] if operand.producer is not None else None
         origin = _origin(producer.op, producer.source_id, producer.origin_id) if producer else ""
         inputs.append(_operand(position, operand) + origin)
     rows = [
-        ("matched", f"by its {located.matched}" if located.matched else None),
+        ("matched", f"by its {op.matched}" if op.matched else None),
         ("source id", known(op.source_id)),
         ("origin_id", known(op.origin_id)),
         ("instruction", known(op.instruction) + (f", as {op.executed_as}" if op.executed_as else "")),
@@ -124,19 +122,19 @@ def _op_lines(located: Located) -> list[str]:
         ("kernel", op.host_function or op.kernel),
         (
             "cache entry",
-            f"hash {known(entry.fusion_hash)}, fingerprint {known(entry.fingerprint)}" if entry else None,
+            f"hash {known(entry.hash)}, fingerprint {known(entry.fingerprint)}" if entry else None,
         ),
     ]
     for subject in ("backend", "layout", "dtype"):
-        why = "; ".join(text for about, text in op.reasons if about == subject)
+        why = "; ".join(item.reason for item in op.reasons if item.about == subject)
         rows.append((subject, getattr(op, subject) and getattr(op, subject) + (f": {why}" if why else "")))
-    rows += _labelled("note", [text for about, text in op.reasons if about == "note"])
+    rows += _labelled("note", [item.reason for item in op.reasons if item.about == "note"])
     rows += _labelled("inputs", inputs)
     rows += _labelled("outputs", [_operand(position, operand) for position, operand in enumerate(op.outputs)])
     rows += [*_states("before", op.before), *_states("after", op.after)]
     rows.append(("", "and more shapes, which are not kept" if op.more_states else None))
     return [
-        *wrap(f"{op.op} in {where}{located.traced.process} ({located.traced.file}:{op.line})"),
+        *wrap(f"{op.op} in {where}{op.process} ({op.file}:{op.line})"),
         *fields(rows),
     ]
 
@@ -149,7 +147,7 @@ def text(result: ExecutorTrace) -> str:
         for failure in result.failures
     ]
     blocks += [wrap(stop_heading(stop)) + fields(stop_facts(stop)) for stop in result.stops]
-    for _, ops in groupby(result.ops, key=lambda located: id(located.program)):
+    for _, ops in groupby(result.ops, key=lambda op: id(op.within)):
         blocks += _program_blocks(list(ops))
     kernel_runs = [
         (
@@ -164,3 +162,20 @@ def text(result: ExecutorTrace) -> str:
     ]
     listing = Table(("kernel run", "count", "place", "cuDNN", "thread", "stream"), kernel_runs)
     return paragraphs(*blocks, columns(listing, (0,), (1,)), remarks("hint", result.hints))
+
+
+def table(result: ExecutorTrace) -> Table:
+    keys = (
+        "process",
+        "program",
+        "op",
+        "source_id",
+        "origin_id",
+        "instruction",
+        "kernel",
+        "backend",
+        "layout",
+        "dtype",
+        "runs",
+    )
+    return table_of(result.ops, keys)

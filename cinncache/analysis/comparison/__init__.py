@@ -1,0 +1,1 @@
+"""How two groups differ, for `diff`, `misses` and `audit`."""

@@ -1,0 +1,1 @@
+"""Which kernel did this compile to?"""

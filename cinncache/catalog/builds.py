@@ -1,0 +1,158 @@
+"""A build's totals, remarks and traces, to rows and back. The caller holds the transaction."""
+
+import zlib
+from datetime import datetime, timezone
+from typing import Any
+
+from msgspec import json
+from sqlalchemy import Connection, func, select, update
+
+from cinncache.catalog import schema
+from cinncache.catalog.entries import EntryWriter
+from cinncache.catalog.evidence import EvidenceRows
+from cinncache.catalog.failures import write_failures
+from cinncache.catalog.rows import Row, delete_rows, insert_lists, insert_rows, lists_for, new_ids
+from cinncache.model.builds import (
+    LINKER_VERSION,
+    CacheFault,
+    DerivedBuild,
+    Notice,
+    ProgramCount,
+    Remarks,
+    Totals,
+)
+from cinncache.model.traces import ProcessTrace, Trace
+from cinncache.settings import Setting
+
+_B = schema.builds.c
+_WARNING, _NOTE, _DUMP_PATH, _CACHE_FAULT = "warning", "note", "dump path", "cache fault"
+
+
+def build_id_of(connection: Connection, name: str) -> int | None:
+    build_id: int | None = connection.scalar(select(_B.id).where(_B.name == name))
+    return build_id
+
+
+def stale_build_ids(connection: Connection) -> list[int]:
+    """Of the builds that an older linker derived."""
+    return list(connection.scalars(select(_B.id).where(_B.linker < LINKER_VERSION)))
+
+
+def create_build(connection: Connection, name: str) -> int:
+    build_id = new_ids(connection, schema.builds, [name])[name]
+    connection.execute(
+        schema.builds.insert().values(id=build_id, name=name, sequence=0, ingested_at="", linker=0)
+    )
+    return build_id
+
+
+def mark_latest(connection: Connection, build_id: int) -> None:
+    sequence = (connection.scalar(select(func.max(_B.sequence))) or 0) + 1
+    now = datetime.now(timezone.utc).isoformat(timespec="seconds")
+    connection.execute(
+        update(schema.builds).where(_B.id == build_id).values(sequence=sequence, ingested_at=now)
+    )
+
+
+def delete_build(connection: Connection, build_id: int) -> None:
+    delete_rows(connection, schema.builds, _B.id == build_id)
+
+
+def write_derived(connection: Connection, build_id: int, build: DerivedBuild) -> None:
+    """Replace all that was derived for this build."""
+    for table in (schema.errors, schema.processes, schema.files, schema.programs, schema.remarks):
+        delete_rows(connection, table, table.c.build_id == build_id)
+    connection.execute(update(schema.builds).where(_B.id == build_id).values(_totals_row(build.totals)))
+    programs = [(program.groups, program.compile_seconds) for program in build.programs]
+    insert_lists(connection, schema.programs, [(build_id, programs)])
+    insert_lists(connection, schema.remarks, [(build_id, _remark_rows(build.remarks))])
+
+    labels = [entry.process for entry in build.entries] + [traced.process for traced in build.traces]
+    labels += [label for failure in build.failures for label in failure.processes]
+    process_ids = new_ids(connection, schema.processes, labels)
+    insert_rows(connection, schema.processes, ((i, build_id, label) for label, i in process_ids.items()))
+    evidence, entries = EvidenceRows(connection, build_id), EntryWriter(connection, build.entries)
+    entries.write(process_ids, evidence)
+    write_failures(connection, build_id, build.failures, process_ids, entries, evidence)
+    traces = (
+        (None, process_ids[t.process], t.file, t.interleaved, zlib.compress(json.encode(t.trace), 1))
+        for t in build.traces
+    )
+    insert_rows(connection, schema.traces, traces)
+
+
+def _totals_row(totals: Totals) -> dict[str, Any]:
+    return {
+        "linker": LINKER_VERSION,
+        "processes": totals.processes,
+        "groups": totals.groups,
+        "entries": totals.entries,
+        "hits": totals.hits,
+        "kernels": totals.kernels,
+        "checks_passed": totals.checks_passed,
+        "profile_ns": totals.profile_ns,
+        "unfinished": totals.unfinished,
+        "without_ops": totals.without_ops,
+        "has_trace": totals.has_trace,
+        "settings": "\n".join(sorted(setting.value for setting in totals.settings)),
+    }
+
+
+def totals_from(row: Any) -> Totals:
+    return Totals(
+        processes=row.processes,
+        groups=row.groups,
+        entries=row.entries,
+        hits=row.hits,
+        kernels=row.kernels,
+        checks_passed=row.checks_passed,
+        profile_ns=row.profile_ns,
+        unfinished=row.unfinished,
+        without_ops=row.without_ops,
+        has_trace=row.has_trace,
+        settings=frozenset(setting for setting in Setting if setting.value in row.settings.split("\n")),
+    )
+
+
+def _remark_rows(remarks: Remarks) -> list[Row]:
+    return [
+        *((_WARNING, notice.message, notice.file, notice.line, None) for notice in remarks.warnings),
+        *((_NOTE, note, None, None, None) for note in remarks.notes),
+        *((_DUMP_PATH, path, None, None, None) for path in remarks.dump_paths),
+        *(
+            (_CACHE_FAULT, fault.problem, fault.folder, None, fault.fusion_hash)
+            for fault in remarks.cache_faults
+        ),
+    ]
+
+
+def load_remarks(connection: Connection, build_id: int) -> Remarks:
+    rows = lists_for(connection, schema.remarks, [build_id])[build_id]
+    return Remarks(
+        warnings=[Notice(file, line, text) for kind, text, file, line, _ in rows if kind == _WARNING],
+        notes=[text for kind, text, *_ in rows if kind == _NOTE],
+        dump_paths=[text for kind, text, *_ in rows if kind == _DUMP_PATH],
+        cache_faults=[
+            CacheFault(file, key, text) for kind, text, file, _, key in rows if kind == _CACHE_FAULT
+        ],
+    )
+
+
+def load_programs(connection: Connection, build_id: int) -> list[ProgramCount]:
+    return [
+        ProgramCount(groups, int(seconds) if seconds is not None and seconds.is_integer() else seconds)
+        for groups, seconds in lists_for(connection, schema.programs, [build_id])[build_id]
+    ]
+
+
+def load_traces(connection: Connection, build_id: int) -> list[ProcessTrace]:
+    traces, processes = schema.traces.c, schema.processes.c
+    query = select(processes.label, traces.file, traces.interleaved, traces.trace).join_from(
+        schema.traces, schema.processes
+    )
+    return [
+        ProcessTrace(label, file, interleaved, json.decode(zlib.decompress(blob), type=Trace))
+        for label, file, interleaved, blob in connection.execute(
+            query.where(processes.build_id == build_id).order_by(traces.id)
+        )
+    ]

@@ -1,0 +1,79 @@
+"""A build's inputs and their facts, to rows and back."""
+
+import zlib
+
+from msgspec import Struct, json
+from sqlalchemy import Connection, delete, select
+
+from cinncache.catalog import schema, shared
+from cinncache.catalog.rows import insert_lists, insert_rows, lists_for, new_ids
+from cinncache.extract.facts import CacheFolder, Problem, Profile
+from cinncache.model.inputs import Input
+from cinncache.settings import Setting
+
+_WholeFacts = tuple[list[Problem], list[Setting], Profile | None, CacheFolder | None]
+
+
+class StoredInput(Struct, frozen=True):
+    id: int
+    path: str
+    size: int
+    digest: str
+
+
+def stored_inputs(connection: Connection, build_id: int) -> list[StoredInput]:
+    columns = schema.inputs.c
+    query = select(columns.id, columns.path, columns.size, columns.digest).where(columns.build_id == build_id)
+    return [StoredInput(*row) for row in connection.execute(query)]
+
+
+def drop_input(connection: Connection, stored: StoredInput) -> None:
+    connection.execute(delete(schema.inputs).where(schema.inputs.c.id == stored.id))
+
+
+def add_inputs(connection: Connection, build_id: int, inputs: list[Input]) -> None:
+    ids = new_ids(connection, schema.inputs, range(len(inputs)))
+    for position, item in enumerate(inputs):
+        input_id = ids[position]
+        facts = zlib.compress(json.encode((item.problems, sorted(item.settings), item.profile, item.cache)))
+        row = (
+            input_id,
+            build_id,
+            item.label,
+            item.path,
+            item.kind,
+            item.digest,
+            item.size,
+            item.lines,
+            facts,
+        )
+        insert_rows(connection, schema.inputs, [row])
+        insert_rows(connection, schema.journals, ((None, input_id, chunk) for chunk in item.journal))
+        for table, used in (
+            (schema.input_computations, shared.keep_computations(connection, item.prints, item.outlines)),
+            (schema.input_sources, shared.keep_sources(connection, item.sources)),
+        ):
+            insert_lists(connection, table, [(input_id, ((row_id,) for row_id in used.values()))])
+
+
+def load_inputs(connection: Connection, build_id: int) -> list[Input]:
+    """With all that the linker needs. Their journals are not sorted into processes yet."""
+    rows = connection.execute(select(schema.inputs).where(schema.inputs.c.build_id == build_id)).all()
+    computations = lists_for(connection, schema.input_computations, [row.id for row in rows])
+    outlines = shared.load_outlines(connection, {used[0] for own in computations.values() for used in own})
+    inputs = []
+    for row in rows:
+        item = Input(row.label, row.path, row.kind, row.digest, row.size, row.lines)
+        item.problems, settings, item.profile, item.cache = json.decode(
+            zlib.decompress(row.facts), type=_WholeFacts
+        )
+        item.settings = set(settings)
+        chunks = select(schema.journals.c.chunk).where(schema.journals.c.input_id == row.id)
+        item.journal = list(connection.scalars(chunks.order_by(schema.journals.c.id)))
+        own = (outlines.get(used[0]) for used in computations[row.id])
+        item.outlines = {outline.digest: outline for outline in own if outline}
+        digests = select(schema.sources.c.digest).join(schema.input_sources)
+        used = connection.scalars(digests.where(schema.input_sources.c.input_id == row.id)).all()
+        item.sources = shared.load_sources(connection, used)
+        inputs.append(item)
+    return inputs

@@ -1,0 +1,107 @@
+"""An input's facts in the order in which they were read, as the catalog stores them.
+
+A journal is a list of chunks. Each is zlib-compressed JSON: `[rows, order, gaps]`. A row is a fact and
+its origin. `order` lists the rows as they occurred, and `gaps` the lines from each to the next. A record
+that a training loop repeats has one row in its chunk.
+"""
+
+import zlib
+from collections.abc import Hashable, Iterator
+from functools import cache
+
+from msgspec import json
+from msgspec.structs import replace
+
+from cinncache.extract import facts, run_facts
+from cinncache.logs.records import Origin, Record
+from cinncache.model.processes import SortedFacts
+from cinncache.pir.programs import ProgramParser
+
+# Every fact that a journal can hold. Each is stored under the tag that its class declares.
+Stored = (
+    facts.CompileEvent | facts.KernelUses | facts.Module | facts.Launch | facts.LauncherNote
+    | run_facts.ProgramDump | run_facts.InstructionList | run_facts.InterpreterCreated | run_facts.KeyNote
+    | run_facts.PrintedOp | run_facts.Parameters | run_facts.Step | run_facts.LateTensors | run_facts.NextOp
+    | run_facts.KernelRun | run_facts.Mismatch | run_facts.InstructionFailed | run_facts.Raised
+    | run_facts.Crash | SortedFacts
+)  # fmt: skip
+_Row = tuple[Stored, int | None, bytes | None, bytes | None, str]  # thread, stream, tag and time
+_Chunk = tuple[list[_Row], list[int], list[int]]
+
+_WITHOUT_LINE = (run_facts.Step, run_facts.KernelRun)
+_RECURRING = (facts.Launch, run_facts.NextOp, run_facts.LateTensors)
+_ROWS_IN_A_CHUNK = 8_000
+_RECORDS_IN_A_CHUNK = 100_000
+_DUMP_LINES_IN_A_CHUNK = 20_000
+
+
+class JournalWriter:
+    def __init__(self) -> None:
+        self._chunks: list[bytes] = []
+        self._rows: list[tuple[object, ...]] = []
+        self._order: list[int] = []
+        self._gaps: list[int] = []
+        self._known: dict[Hashable, int] = {}
+        self._line = self._dump_lines = 0
+
+    def add(self, fact: run_facts.Extracted, record: Record) -> None:
+        kind = type(fact)
+        if kind in _WITHOUT_LINE or kind in _RECURRING:
+            key = (
+                fact if kind in _WITHOUT_LINE else replace(fact, line=0),
+                record.thread,
+                record.stream,
+                record.tag,
+            )
+            row = self._known.get(key)
+            if row is None:
+                row = self._known[key] = len(self._rows)
+                self._rows.append((*key, ""))
+        else:
+            if type(fact) is run_facts.ProgramDump:
+                fact = replace(fact, body=[])
+                self._dump_lines += len(fact.lines)
+            row = len(self._rows)
+            self._rows.append((fact, record.thread, record.stream, record.tag, record.time.decode()))
+        self._order.append(row)
+        self._gaps.append(record.line - self._line)
+        self._line = record.line
+        if (
+            row > _ROWS_IN_A_CHUNK
+            or len(self._order) > _RECORDS_IN_A_CHUNK
+            or self._dump_lines > _DUMP_LINES_IN_A_CHUNK
+        ):
+            self._flush()
+
+    def _flush(self) -> None:
+        if self._order:
+            self._chunks.append(zlib.compress(json.encode((self._rows, self._order, self._gaps)), 1))
+        self._rows, self._order, self._gaps, self._known = [], [], [], {}
+        self._line = self._dump_lines = 0
+
+    def finish(self) -> list[bytes]:
+        self._flush()
+        return self._chunks
+
+
+@cache
+def _decoder() -> "json.Decoder[_Chunk]":
+    return json.Decoder(_Chunk)
+
+
+def replay(journal: list[bytes]) -> Iterator[tuple[Stored, Origin]]:
+    """The facts as the readers gave them."""
+    for chunk in journal:
+        rows, order, gaps = _decoder().decode(zlib.decompress(chunk))
+        line = 0
+        for row, gap in zip(order, gaps, strict=True):
+            line += gap
+            fact, thread, stream, tag, time = rows[row]
+            if isinstance(fact, _RECURRING):
+                fact = replace(fact, line=line)
+            elif isinstance(fact, run_facts.ProgramDump):
+                parser = ProgramParser()
+                for number, text in fact.lines:
+                    parser.feed(text, number)
+                fact = replace(fact, body=parser.body)
+            yield fact, Origin(line, thread, time.encode(), tag, stream)

@@ -1,0 +1,96 @@
+"""Reading and writing many rows at once."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import islice
+from typing import Any, TypeVar
+
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Connection,
+    Executable,
+    Select,
+    Table,
+    bindparam,
+    delete,
+    func,
+    insert,
+    select,
+)
+
+from cinncache.model.links import CERTAINTIES, Certainty
+
+Row = Sequence[Any]
+_Key = TypeVar("_Key")
+_KEYS_AT_ONCE = 900  # old releases of SQLite take 999 parameters
+_ROWS_AT_ONCE = 2000
+KEYS: Any = bindparam("keys", expanding=True)
+
+
+class DamagedError(Exception):
+    """A stored value is not one that cinncache writes."""
+
+
+def insert_rows(connection: Connection, table: Table, rows: Iterable[Row]) -> None:
+    """Rows are tuples in column order, which the driver takes several times faster than dicts."""
+    statement = ""
+    remaining = iter(rows)
+    while batch := list(islice(remaining, _ROWS_AT_ONCE)):
+        statement = statement or str(insert(table).compile(connection))
+        connection.exec_driver_sql(statement, batch)
+
+
+def insert_lists(connection: Connection, table: Table, lists: Iterable[tuple[int, Iterable[Row]]]) -> None:
+    """Each list is given as its owner's id and its items."""
+    rows = ((owner, position, *item) for owner, items in lists for position, item in enumerate(items))
+    insert_rows(connection, table, rows)
+
+
+def delete_rows(connection: Connection, table: Table, condition: ColumnElement[bool]) -> None:
+    """Delete the rows and all that they own, also during a migration, when foreign keys are off."""
+    for child in table.metadata.tables.values():
+        for key in child.foreign_keys:
+            if key.ondelete and key.references(table):
+                delete_rows(connection, child, key.parent.in_(select(table.c.id).where(condition)))
+    connection.execute(delete(table).where(condition))
+
+
+def new_ids(connection: Connection, table: Table, keys: Iterable[_Key]) -> dict[_Key, int]:
+    """A free id for each key. The caller holds the write lock."""
+    first = int(connection.scalar(select(func.max(table.c.id))) or 0) + 1
+    return {key: row_id for row_id, key in enumerate(dict.fromkeys(keys), first)}
+
+
+def rows_for(connection: Connection, query: Executable, keys: Collection[Any]) -> Iterator[Any]:
+    """The rows of a query that has the parameter KEYS, for any number of keys."""
+    remaining = iter(keys)
+    while batch := list(islice(remaining, _KEYS_AT_ONCE)):
+        yield from connection.execute(query, {"keys": batch}).all()
+
+
+def lists_for(connection: Connection, table: Table, owners: Collection[int]) -> Mapping[int, list[Row]]:
+    """The items that `insert_lists` stored for these owners."""
+    lists: defaultdict[int, list[Row]] = defaultdict(list)
+    for row in rows_for(connection, _list_query(table), owners):
+        lists[row[0]].append(row[2:])
+    return lists
+
+
+@cache
+def _list_query(table: Table) -> Select[Any]:
+    owner, position = table.primary_key
+    return select(table).where(owner.in_(KEYS)).order_by(owner, position)
+
+
+def ids_of(connection: Connection, column: Column[str], values: Collection[str]) -> dict[str, int]:
+    """The id of each value that this unique column holds."""
+    return dict(rows_for(connection, select(column, column.table.c.id).where(column.in_(KEYS)), values))
+
+
+def certainty_from(stored: str) -> Certainty:
+    for certainty in CERTAINTIES:
+        if stored == certainty:
+            return certainty
+    raise DamagedError(f"{stored!r} is not a certainty")

@@ -1,0 +1,150 @@
+"""What builds share: names, computations and kernel sources. Each is stored once."""
+
+import zlib
+from collections.abc import Collection, Iterable, Mapping
+
+from sqlalchemy import Connection, bindparam, delete, exists, or_, select, update
+
+from cinncache.catalog import schema
+from cinncache.catalog.rows import (
+    KEYS,
+    Row,
+    delete_rows,
+    ids_of,
+    insert_lists,
+    insert_rows,
+    lists_for,
+    new_ids,
+    rows_for,
+)
+from cinncache.model.builds import LINKER_VERSION
+from cinncache.pir.brackets import PirSyntaxError
+from cinncache.pir.groups import parse_group
+from cinncache.pir.outlines import Outline, OutlinedOp, outline_of
+
+_C = schema.computations.c
+_OUTLINE_COLUMNS = (
+    "form",
+    "main_shape",
+    "structure",
+    "fingerprint",
+    "ordered_fingerprint",
+    "static",
+    "wiring",
+)
+_OUTLINES = select(_C.id, _C.digest, *(_C[name] for name in _OUTLINE_COLUMNS)).where(_C.id.in_(KEYS))
+_PRINTS = select(_C.digest, _C.text).where(_C.digest.in_(KEYS))
+_SOURCES = select(schema.sources.c.digest, schema.sources.c.code).where(schema.sources.c.digest.in_(KEYS))
+
+
+def keep_names(connection: Connection, names: Iterable[str | None]) -> dict[str, int]:
+    """The id of each name, whether it was stored before or is now."""
+    wanted = dict.fromkeys(filter(None, names))
+    held = ids_of(connection, schema.names.c.text, wanted)
+    added = new_ids(connection, schema.names, (name for name in wanted if name not in held))
+    insert_rows(connection, schema.names, ((row_id, name) for name, row_id in added.items()))
+    return held | added
+
+
+def keep_sources(connection: Connection, sources: Mapping[str, str]) -> dict[str, int]:
+    """The id for each digest."""
+    held = ids_of(connection, schema.sources.c.digest, sources)
+    added = new_ids(connection, schema.sources, (digest for digest in sources if digest not in held))
+    rows = ((row_id, digest, zlib.compress(sources[digest].encode())) for digest, row_id in added.items())
+    insert_rows(connection, schema.sources, rows)
+    return held | added
+
+
+def load_sources(connection: Connection, digests: Collection[str]) -> dict[str, str]:
+    return {
+        digest: zlib.decompress(code).decode() for digest, code in rows_for(connection, _SOURCES, digests)
+    }
+
+
+def keep_computations(
+    connection: Connection, prints: Mapping[str, str], outlines: Mapping[str, Outline]
+) -> dict[str, int]:
+    """The id for each digest."""
+    held = ids_of(connection, _C.digest, prints)
+    added = new_ids(connection, schema.computations, (digest for digest in prints if digest not in held))
+    rows = (
+        (row_id, digest, prints[digest], LINKER_VERSION, *_outline_row(outlines[digest]))
+        for digest, row_id in added.items()
+    )
+    insert_rows(connection, schema.computations, rows)
+    _insert_ops(connection, {row_id: outlines[digest] for digest, row_id in added.items()})
+    return held | added
+
+
+def _outline_row(outline: Outline | None) -> Row:
+    if not outline:
+        return [None] * len(_OUTLINE_COLUMNS)
+    digests = (outline.structure, outline.fingerprint, outline.ordered, outline.static, outline.wiring)
+    return outline.form, outline.main_shape, *digests
+
+
+def _insert_ops(connection: Connection, outlines: Mapping[int, Outline]) -> None:
+    lists = (
+        (row_id, [(op.name, op.dtype, op.shape, op.origin, op.layer) for op in outline.ops])
+        for row_id, outline in outlines.items()
+    )
+    insert_lists(connection, schema.ops, lists)
+
+
+def load_outlines(connection: Connection, ids: Collection[int]) -> dict[int, Outline]:
+    """A print that today's parser refuses has none."""
+    ops = lists_for(connection, schema.ops, ids)
+    return {
+        row_id: Outline(
+            digest,
+            form,
+            tuple([OutlinedOp(*op) for op in ops[row_id]]),
+            main_shape,
+            structure,
+            ordered,
+            static,
+            wiring,
+            is_definite=fingerprint is not None,
+        )
+        for row_id, digest, form, main_shape, structure, fingerprint, ordered, static, wiring in rows_for(
+            connection, _OUTLINES, ids
+        )
+        if form
+    }
+
+
+def load_prints(connection: Connection, digests: Collection[str]) -> dict[str, str]:
+    return dict(rows_for(connection, _PRINTS, digests))
+
+
+def outline_again(connection: Connection) -> None:
+    """Work out again, from its text, each computation that an older linker outlined."""
+    stale = connection.scalars(select(_C.id).where(_C.linker < LINKER_VERSION)).all()
+    texts = select(_C.id, _C.digest, _C.text).where(_C.id.in_(KEYS))
+    rewrite = update(schema.computations).where(_C.id == bindparam("row_id")).values(linker=LINKER_VERSION)
+    connection.execute(
+        delete(schema.ops).where(
+            schema.ops.c.computation_id.in_(select(_C.id).where(_C.linker < LINKER_VERSION))
+        )
+    )
+    for row_id, digest, text in rows_for(connection, texts, stale):
+        try:
+            outline = outline_of(digest, parse_group(text))
+        except PirSyntaxError:
+            outline = None
+        connection.execute(
+            rewrite, {"row_id": row_id, **dict(zip(_OUTLINE_COLUMNS, _outline_row(outline), strict=True))}
+        )
+        _insert_ops(connection, {row_id: outline} if outline else {})
+
+
+def drop_unused(connection: Connection) -> None:
+    """Delete what no build refers to any more."""
+    for table in (schema.names, schema.computations, schema.sources):
+        uses = (
+            exists().where(key.parent == table.c.id).correlate(table)
+            for other in schema.metadata.tables.values()
+            for key in other.foreign_keys
+            if key.references(table) and other is not schema.ops
+        )
+        delete_rows(connection, table, ~or_(*uses))

@@ -1,0 +1,247 @@
+"""All that is particular to SQLite: what is refused, how a file is locked, and when it is upgraded.
+
+The rollback journal is used, not WAL, which would need to write beside a file that is only read.
+"""
+
+import os
+import sqlite3
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import cast
+from urllib.parse import quote
+
+from msgspec import MsgspecError
+from sqlalchemy import Connection, Engine, NullPool, create_engine, insert
+from sqlalchemy.exc import DBAPIError, OperationalError
+
+from cinncache.catalog.builds import stale_build_ids
+from cinncache.catalog.rows import DamagedError
+from cinncache.catalog.schema import REVISION, VIEWS, alembic_version, metadata
+from cinncache.errors import Error
+from cinncache.pir.brackets import PirSyntaxError
+
+APPLICATION_ID = b"CINN"
+BUSY_SECONDS = 300
+# Python 3.10 gives no error codes, only SQLite's fixed message for each.
+_SQLITE_BUSY = "database is locked"
+_SQLITE_DAMAGED = (
+    "database disk image is malformed",
+    "file is not a database",
+    "malformed",
+    "no such ",
+    "Could not decode",
+)
+_UNREADABLE_VALUE = (DamagedError, MsgspecError, zlib.error, PirSyntaxError, UnicodeDecodeError)
+
+
+def _engine(uri: str) -> Engine:
+    def driver() -> sqlite3.Connection:
+        # With the driver's own transactions off, BEGIN is ours, and covers DDL too.
+        connection = sqlite3.connect(
+            uri, uri=True, timeout=0.2, isolation_level=None, check_same_thread=False
+        )
+        connection.execute("PRAGMA foreign_keys=ON")
+        return connection
+
+    return create_engine("sqlite://", creator=driver, poolclass=NullPool)
+
+
+def _patiently(connection: Connection, statement: str) -> None:
+    """Wait for a lock in short turns: SQLite's own long wait would not hear Ctrl-C."""
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            connection.exec_driver_sql(statement).close()
+        except DBAPIError as error:
+            if str(error.orig) != _SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+        else:
+            return
+
+
+def _refuse_if_foreign(file: str, path: str) -> None:
+    """Judge a file by its header: even a SELECT can change another program's database."""
+    if not os.path.exists(file):
+        return
+    if not os.path.isfile(file):
+        raise Error(f"{path} is not a cinncache catalog: it is not a file", "name one with --catalog")
+    try:
+        with open(file, "rb") as opened:
+            header = opened.read(72)
+    except OSError as error:
+        raise Error(f"cannot read the catalog {path}: {error.strerror}") from error
+    is_sqlite = header.startswith(b"SQLite format 3\0")
+    if header and not (is_sqlite and header[68:] == APPLICATION_ID):
+        what = "another program's database" if is_sqlite else "no database"
+        raise Error(
+            f"{path} is not a cinncache catalog: it is {what}, and was left untouched",
+            "name another file with --catalog or CINNCACHE_CATALOG",
+        )
+
+
+def _create(connection: Connection) -> None:
+    """A new catalog starts at the current format, which spares a first ingest the import of Alembic."""
+    connection.exec_driver_sql(f"PRAGMA application_id={int.from_bytes(APPLICATION_ID, 'big')}")
+    metadata.create_all(connection, checkfirst=False)
+    for view in VIEWS:
+        connection.exec_driver_sql(view)
+    connection.execute(insert(alembic_version).values(version_num=REVISION))
+
+
+def _migrate(connection: Connection) -> None:
+    from importlib.resources import files
+
+    from alembic import command  # slow to import, so only when there is work for it
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(files("cinncache.migrations")).replace("%", "%%"))
+    command.upgrade(config, "head")
+
+
+def in_memory() -> Connection:
+    """An empty catalog. A path that is read on the spot goes into one, so that there is one way to query."""
+    connection = _engine("file::memory:").connect()
+    connection.exec_driver_sql("BEGIN")
+    _create(connection)
+    return connection
+
+
+def _driver(connection: Connection) -> sqlite3.Connection:
+    return cast(sqlite3.Connection, connection.connection.driver_connection)
+
+
+def _passes_checks(connection: Connection) -> bool:
+    """Whether the file is sound, so that an unexpected error is our own fault."""
+    if connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar() != "ok":
+        return False
+    return not connection.exec_driver_sql("PRAGMA foreign_key_check").first()
+
+
+class Database:
+    """A catalog's file. `derive_again` brings the builds of an older linker up to date."""
+
+    def __init__(self, path: str, file: str, derive_again: Callable[[Connection], None]) -> None:
+        self.path = path  # as the user gave it
+        self._file = file  # absolute
+        self._derive_again = derive_again
+        self._reader: Connection | None = None
+        self._copy: Connection | None = None  # of a file that needs an upgrade and cannot be written
+
+    def refuse_if_foreign(self) -> None:
+        _refuse_if_foreign(self._file, self.path)
+
+    def close(self) -> None:
+        self._copy = None
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """One consistent view. A catalog that does not exist reads as empty, and is not created."""
+        if shared := self._reader or self._copy:
+            yield shared
+        elif not os.path.exists(self._file):
+            yield in_memory()
+        else:
+            with self._opened("rw") as connection:  # SQLite falls back to read-only by itself
+                try:
+                    self._reader = self._for_reading(connection)
+                    yield self._reader
+                finally:
+                    self._reader = None
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """One transaction. Readers go on until it commits."""
+        with self._opened("rwc") as connection:
+            if not self._begin_reading(connection):
+                self._upgrade(connection)
+            else:
+                connection.exec_driver_sql("ROLLBACK")
+            _patiently(connection, "PRAGMA cache_spill=OFF")  # spilling would lock readers out early
+            _patiently(connection, "BEGIN IMMEDIATE")
+            if self._revision(connection) is None:
+                _create(connection)
+            yield connection
+            _patiently(connection, "COMMIT")
+
+    def _for_reading(self, connection: Connection) -> Connection:
+        if self._begin_reading(connection):
+            return connection if self._revision(connection) else in_memory()
+        try:
+            self._upgrade(connection)
+        except OperationalError:  # it is read-only, or its disk is full
+            connection.rollback()
+            self._copy = self._upgraded_copy(connection)
+            return self._copy
+        self._begin_reading(connection)
+        return connection
+
+    def _upgraded_copy(self, connection: Connection) -> Connection:
+        copy = _engine("file::memory:").connect()
+        _driver(connection).backup(_driver(copy))
+        self._upgrade(copy)
+        return copy
+
+    def _begin_reading(self, connection: Connection) -> bool:
+        """False, with no transaction left open, if the catalog needs an upgrade first."""
+        connection.exec_driver_sql("BEGIN")
+        revision = self._revision(connection)
+        if revision is None or (revision == REVISION and not stale_build_ids(connection)):
+            return True
+        connection.exec_driver_sql("ROLLBACK")
+        return False
+
+    def _revision(self, connection: Connection) -> str | None:
+        """None for an empty file, which a first ingest leaves until it commits."""
+        _patiently(connection, "SELECT count(*) FROM sqlite_master")
+        if not connection.exec_driver_sql("SELECT 1 FROM sqlite_master").first():
+            return None
+        revision = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+        if not (isinstance(revision, str) and revision.isdecimal() and len(revision) == 4):
+            raise DamagedError("it does not say what its format is")
+        if revision > REVISION:
+            raise Error(
+                f"{self.path} was written by a newer cinncache (catalog format {revision}), "
+                "and was left untouched",
+                "upgrade cinncache, or name another catalog with --catalog",
+            )
+        return revision
+
+    def _upgrade(self, connection: Connection) -> None:
+        """Migrate and derive again, in one transaction. Another process may have done so meanwhile."""
+        # A migration that rebuilds a table would otherwise delete its children's rows.
+        connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
+        _patiently(connection, "BEGIN IMMEDIATE")
+        if self._revision(connection) != REVISION:
+            _migrate(connection)
+        self._derive_again(connection)
+        _patiently(connection, "COMMIT")
+        connection.exec_driver_sql("PRAGMA foreign_keys=ON")
+
+    @contextmanager
+    def _opened(self, mode: str) -> Iterator[Connection]:
+        """Closing the connection rolls back whatever was not committed."""
+        self.refuse_if_foreign()
+        try:
+            with _engine(f"file:{quote(os.fsencode(self._file))}?mode={mode}").connect() as connection:
+                try:
+                    yield connection
+                except (LookupError, TypeError, ValueError, AttributeError) as error:
+                    if not _passes_checks(connection):
+                        raise self._damaged(repr(error)) from error
+                    raise
+        except _UNREADABLE_VALUE as error:
+            raise self._damaged(error) from error
+        except (DBAPIError, sqlite3.Error) as error:
+            cause = getattr(error, "orig", error)
+            if str(cause).startswith(_SQLITE_DAMAGED):
+                raise self._damaged(cause) from error
+            raise Error(f"cannot use the catalog {self.path}: {cause}; it is as it was") from error
+
+    def _damaged(self, cause: object) -> Error:
+        return Error(
+            f"the catalog {self.path} is damaged, and was left as it is: {cause}",
+            "restore it from a backup, or move it away and ingest the logs again",
+        )

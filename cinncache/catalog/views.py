@@ -1,0 +1,184 @@
+"""One build of an open catalog. It loads only what a question asks for, and each thing once."""
+
+import shlex
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from typing import Any
+
+from sqlalchemy import Connection, Select, bindparam, or_, select, union
+
+from cinncache.advice import Hint
+from cinncache.catalog import builds, schema, shared
+from cinncache.catalog.entries import load_entries
+from cinncache.catalog.evidence import EvidenceRows
+from cinncache.catalog.failures import load_failures
+from cinncache.catalog.rows import KEYS
+from cinncache.model.builds import InputSummary, ProgramCount, Remarks
+from cinncache.model.entries import Entry
+from cinncache.model.failures import Failure
+from cinncache.model.traces import ProcessTrace
+from cinncache.names.code import named_source
+from cinncache.pir.outlines import Outline
+
+_E, _G, _K, _P, _N, _C = (
+    table.c
+    for table in (
+        schema.entries,
+        schema.groups,
+        schema.kernels,
+        schema.processes,
+        schema.names,
+        schema.computations,
+    )
+)
+_KEY: Any = bindparam("key")
+_NAME_ID = select(_N.id).where(_N.text == _KEY).scalar_subquery()
+_IN_BUILD = select(_E.id).join_from(schema.entries, schema.processes).where(_P.build_id == bindparam("build"))
+_WITH_GROUP = _IN_BUILD.where(_E.id.in_(select(_G.entry_id).where(_G.name_id == _NAME_ID)))
+_WITH_KERNEL = _IN_BUILD.where(_E.id.in_(select(_K.entry_id).where(_K.name_id == _NAME_ID)))
+_WITH_HOST = _IN_BUILD.where(_E.host_function_id == _NAME_ID)
+_WITH_HASH = _IN_BUILD.where(_E.hash == _KEY)
+_WITH_HASH_PREFIX = _IN_BUILD.where(_E.hash >= _KEY, _E.hash < bindparam("end"))
+# `+ 0` keeps SQLite from starting at the stem, which every entry of every build may have.
+_WITH_OPEN_STEM = _IN_BUILD.where(_E.open_stem_id + 0 == _NAME_ID, _P.label.not_in(KEYS))
+_FINGERPRINTED = select(_C.id).where(
+    _C.fingerprint.is_not(None), or_(_C.fingerprint == _KEY, _C.ordered_fingerprint == _KEY)
+)
+_WITH_FINGERPRINT = _IN_BUILD.where(
+    _E.id.in_(
+        union(
+            select(_E.id).where(_E.computation_id.in_(_FINGERPRINTED)).correlate(None),
+            select(_G.entry_id).where(_G.print_id.in_(_FINGERPRINTED)),
+            select(_G.entry_id).where(_G.region_id.in_(_FINGERPRINTED)),
+        )
+    )
+)
+
+
+class BuildView:
+    def __init__(self, connection: Connection, row: Any, outlines: dict[int, Outline]) -> None:
+        self._connection, self._row, self._outlines = connection, row, outlines
+        self._entries: dict[int, Entry] = {}
+        self.id: int = row.id
+        self.name: str = row.name
+        self.ingested_at: str = row.ingested_at
+        self.totals = builds.totals_from(row)
+        self.paths: list[str] = []  # that were read on the spot; empty for a stored build
+        self.options: list[str] = []  # that a command needs to find this catalog
+
+    @property
+    def reference(self) -> str:
+        """What to type as BUILD to get this one. Several paths have to be stored first."""
+        return self.paths[0] if len(self.paths) == 1 else f"@{self.name}"
+
+    def afresh(self) -> "BuildView":
+        """The same build with nothing loaded, so that no two answers share an object."""
+        view = BuildView(self._connection, self._row, self._outlines)
+        view.paths, view.options = self.paths, self.options
+        return view
+
+    def command(self, *words: str) -> str:
+        """The command line that asks this of this build."""
+        return shlex.join(["cinncache", *words, self.reference, *self.options])
+
+    def advise(self, hint: Hint, problem: str = "") -> list[str]:
+        """The hint in words, less any setting that the inputs show was on."""
+        return hint.worded(self.totals.settings, problem)
+
+    @cached_property
+    def remarks(self) -> Remarks:
+        return builds.load_remarks(self._connection, self.id)
+
+    @cached_property
+    def inputs(self) -> list[InputSummary]:
+        columns = schema.inputs.c
+        query = select(columns.label, columns.kind, columns.lines).where(columns.build_id == self.id)
+        return [
+            InputSummary(*row)
+            for row in self._connection.execute(query.order_by(columns.path, columns.digest))
+        ]
+
+    @cached_property
+    def failures(self) -> list[Failure]:
+        return load_failures(self._connection, self.id, self._evidence, self._by_id)
+
+    def programs(self) -> list[ProgramCount]:
+        return builds.load_programs(self._connection, self.id)
+
+    def traces(self) -> list[ProcessTrace]:
+        return builds.load_traces(self._connection, self.id)
+
+    @cached_property
+    def all_entries(self) -> list[Entry]:
+        return self._found(_IN_BUILD)
+
+    @property
+    def listed_entries(self) -> list[Entry]:
+        return [entry for entry in self.all_entries if entry.is_listed]
+
+    def with_hash(self, fusion_hash: str) -> list[Entry]:
+        return self._found(_WITH_HASH, key=fusion_hash)
+
+    def with_hash_prefix(self, digits: str) -> list[Entry]:
+        return self._found(_WITH_HASH_PREFIX, key=digits, end=digits + ":")  # ":" follows "9"
+
+    def with_host(self, name: str) -> list[Entry]:
+        return self._found(_WITH_HOST, key=name)
+
+    def with_group(self, name: str) -> list[Entry]:
+        return self._found(_WITH_GROUP, key=name)
+
+    def with_kernel(self, name: str) -> list[Entry]:
+        return self._found(_WITH_KERNEL, key=name)
+
+    def with_fingerprint(self, fingerprint: str) -> list[Entry]:
+        """Its own or that of a group which it served, with the outputs in op order or as printed."""
+        return self._found(_WITH_FINGERPRINT, key=fingerprint)
+
+    def with_open_stem(self, stem: str, except_processes: Collection[str]) -> list[Entry]:
+        return self._found(_WITH_OPEN_STEM, key=stem, keys=list(except_processes))
+
+    def host_functions(self) -> set[str]:
+        return self._names(_E.host_function_id)
+
+    def known_names(self) -> set[str]:
+        """Of its host functions, groups and kernels."""
+        return self.host_functions() | self._names(_G.name_id) | self._names(_K.name_id)
+
+    def print_texts(self, digests: Collection[str]) -> dict[str, str]:
+        return shared.load_prints(self._connection, digests)
+
+    def load_sources(self, entries: Iterable[Entry]) -> None:
+        """Sets `source` in each of their kernels that has one."""
+        kernels = [kernel for entry in entries for kernel in entry.kernels if not kernel.source]
+        sources = shared.load_sources(self._connection, {k.source_digest for k in kernels if k.source_digest})
+        for kernel in kernels:
+            if kernel.source_digest:
+                kernel.source = named_source(sources[kernel.source_digest], kernel.name)
+
+    @cached_property
+    def _evidence(self) -> EvidenceRows:
+        return EvidenceRows(self._connection, self.id)
+
+    def _names(self, column: Any) -> set[str]:
+        owner = _E.id if column.table is schema.entries else column.table.c.entry_id
+        used = select(column).where(owner.in_(_IN_BUILD.correlate(None)))
+        return set(self._connection.scalars(select(_N.text).where(_N.id.in_(used)), {"build": self.id}))
+
+    def _found(self, query: Select[Any], **parameters: object) -> list[Entry]:
+        return self._by_id(self._connection.scalars(query, {"build": self.id, **parameters}).all())
+
+    def _by_id(self, ids: Collection[int]) -> list[Entry]:
+        if missing := sorted(set(ids) - self._entries.keys()):
+            self._entries |= load_entries(
+                self._connection, missing, self.name, self._evidence, self._outlines
+            )
+        return [self._entries[entry_id] for entry_id in sorted(ids)]
+
+
+def stored_builds(connection: Connection, name: str | None = None) -> list[BuildView]:
+    """All of them, the latest last; or the one with this name, if there is one."""
+    query = select(schema.builds).order_by(schema.builds.c.sequence)
+    rows = connection.execute(query if name is None else query.where(schema.builds.c.name == name))
+    outlines: dict[int, Outline] = {}
+    return [BuildView(connection, row, outlines) for row in rows]

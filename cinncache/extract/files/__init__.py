@@ -1,0 +1,1 @@
+"""Readers for whole files and folders, listed in `table`."""

@@ -1,0 +1,1 @@
+"""Readers for the records and dumps inside a log, listed in `table`."""

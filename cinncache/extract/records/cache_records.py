@@ -1,0 +1,85 @@
+"""Readers for the records of `pir_compiler.cc` and of the threads that lower groups."""
+
+import re
+
+from cinncache.extract.facts import Construct, Insert, Lowering
+from cinncache.extract.notes import Notes, text_of
+from cinncache.extract.records.group_prints import read_group
+from cinncache.logs.glog import CUT_LENGTHS
+from cinncache.logs.records import Record
+
+_CONSTRUCT = re.compile(rb"Construct FusionInfo: FusionInfo - (\d{1,20})(?:\{\s*$| for group: (.*))")
+_AFTER_LONG_INFO = re.compile(rb"\n[ \t]*for group: ([^\n]*)\n")
+_INSERTED = re.compile(rb"\s*FusionInfo - (\d{1,20})(\{|,|\s*\n)")
+_HOST = re.compile(rb", host func name: (\S+)[ \t]*\n?")
+_WORD_ALONE = re.compile(rb"\w+$", re.MULTILINE)
+_HOST_LINE = re.compile(rb"FusionInfo - (\d{1,20}), host func name: (\S+)")
+_LOWERING = re.compile(rb"(?:Begin to lowering group:|BucketLower Group :)(.*)")
+
+
+def _length(record: Record) -> int:
+    return record.header_bytes + len(record.message) + 1
+
+
+def read_construct(record: Record, notes: Notes) -> Construct | None:
+    """`Construct FusionInfo: FusionInfo - H[{ ...lines... }] for group: <group>`"""
+    found = _CONSTRUCT.search(record.message)
+    if not found:
+        notes.malformed(record, "Construct")
+        return None
+    record.starts_at(found.start())
+    heading, body, length = found[2], record.body(), _length(record)
+    cache_off = False
+    if heading is None:
+        cache_off = body.lstrip().startswith(b"fn_name:")
+        rest = _AFTER_LONG_INFO.search(body)
+        end = rest.end() if rest else len(body)
+        heading, body, length = rest[1] if rest else b"", body[end:], length + end
+    group_id, name, digest = read_group(record, notes, heading, body, length)
+    return Construct(record.line, found[1].decode(), name, group_id, digest, cache_off)
+
+
+def read_insert(record: Record, notes: Notes) -> Insert | None:
+    """`Insert new compiled result into cache, fusion_info: <info>`, later with the host function."""
+    if record.thread is None:
+        record.starts_at(len(record.message.partition(b"Insert new")[0].removesuffix(b"=" * 14 + b" ")))
+    rest = record.message.partition(b"fusion_info:")[2]
+    names_host = rest.lstrip().startswith(b"=")
+    text = record.body() if names_host else rest + b"\n"
+    found = _INSERTED.match(text)
+    if not found or (names_host and found[2].isspace()):
+        notes.malformed(record, "Insert")
+        return None
+    if not names_host:
+        return Insert(record.line, found[1].decode(), None)
+    host = _HOST.search(text)
+    notes.inserting[record.stream] = found[1]
+    if not host or _length(record) + host.end() in CUT_LENGTHS:
+        notes.warn(record.line, "this Insert record is cut before the end of its host function")
+        return Insert(record.line, found[1].decode(), None)
+    may_be_cut = not host[0].endswith(b"\n") or bool(_WORD_ALONE.match(text, host.end()))
+    return Insert(record.line, found[1].decode(), text_of(host[1]), may_be_cut)
+
+
+def read_host_line(record: Record, notes: Notes) -> Insert | None:
+    """The second line of an Insert on its own, as grep leaves it."""
+    found = _HOST_LINE.search(record.message)
+    if not found or notes.inserting.pop(record.stream, None) == found[1]:
+        return None
+    return Insert(record.line, found[1].decode(), text_of(found[2]), record.ends_file)
+
+
+def read_lowering(record: Record, notes: Notes) -> Lowering | None:
+    """`Begin to lowering group: <group>`, or `BucketLower Group :` with the group on the next line."""
+    found = _LOWERING.search(record.message)
+    if not found:
+        return None
+    record.starts_at(found.start())
+    heading, body, length = found[1], record.body(), _length(record)
+    if not heading.strip():
+        heading, _, body = body.partition(b"\n")
+        length += len(heading) + 1
+    if record.thread is None and b"Group " not in heading:
+        return None
+    _, name, digest = read_group(record, notes, heading, body, length)
+    return Lowering(record.line, name, digest) if name else None

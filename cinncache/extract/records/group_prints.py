@@ -1,0 +1,88 @@
+"""The group that ends a Construct or lowering record: where it ends, and whether it is whole."""
+
+import re
+
+import xxhash
+
+from cinncache.extract.notes import Notes, text_of
+from cinncache.logs.glog import CUT_LENGTHS
+from cinncache.logs.records import Record
+from cinncache.pir.brackets import PirSyntaxError
+from cinncache.pir.computation import YIELD_STORE
+from cinncache.pir.groups import parse_group
+from cinncache.pir.outlines import Outline, outline_of
+
+_HEADING = re.compile(rb"Group (?:id: ([^\s,]+), func_name: (\S+)|(\S+) :)")
+_INPUTS = re.compile(rb"\s*Input is")
+_OUTPUTS = re.compile(rb"Output is[^\n]*(?:\n\s*[%<][^\n]*)?")
+_OP_LINES = re.compile(rb"(?:\s*\((?:%|\) = )[^\n]*)*")
+_MORE_OPS = re.compile(rb'\s*(?:\.\.\.|\xe2\x80\xa6)\s*\n|(?:[^\n]*(?<!\{)\n){1,20}?[ \t]*\(%\d+\) = "')
+_WORD_ALONE = re.compile(rb"\w+\n\s*(?:\w+\n|Input is|\(%)")
+_OP_ID = re.compile(rb'" \[id:\d+\]')
+_CUT = "glog cut it at 30,000 bytes"
+
+
+def read_group(
+    record: Record, notes: Notes, heading: bytes, body: bytes, length: int
+) -> tuple[str | None, str | None, str | None]:
+    """Group id, function name and digest of the ops; None for each that is not certain.
+
+    `length` is that of the record up to `body`.
+    """
+    found = _HEADING.search(heading)
+    wrapped = _WORD_ALONE.match(body)
+    if not found or wrapped or length in CUT_LENGTHS or record.ends_file:
+        reason = _CUT if length in CUT_LENGTHS else "is the log cut or hard-wrapped?"
+        notes.warn(record.line, f"this group's name and ops are unknown ({reason})")
+        return None, None, None
+    name = text_of(found[2]) if found[2] else None
+    try:
+        outline = keep_print(notes, _ops_text(body, length))
+        if (
+            outline.form != "stated"
+            and name
+            and name.count("_yield_store") > outline.op_names.count(YIELD_STORE)
+        ):
+            raise PirSyntaxError("the record ends before its last yield_store")
+        digest = outline.digest
+    except PirSyntaxError as error:
+        notes.warn(record.line, f"this group's ops are unknown: {error}")
+        digest = None
+    return text_of(found[1] or found[3]), name, digest
+
+
+def _ops_text(body: bytes, length: int) -> bytes:
+    """The group's own lines. Other output can follow with no header, so its grammar ends it."""
+    if _INPUTS.match(body):
+        outputs = _OUTPUTS.search(body)
+        if not outputs:
+            raise PirSyntaxError(_CUT if _reaches_cut(body, length) else "the record ends before its outputs")
+        if outputs[0].endswith(b" "):  # a space follows each value, so the last is whole
+            return body[: outputs.end()]
+        end = outputs.end()
+    else:
+        end = _OP_LINES.match(body).end()  # type: ignore[union-attr]
+        if _MORE_OPS.match(body, end):
+            raise PirSyntaxError("other text interrupts them (is the log elided or hard-wrapped?)")
+        if body.startswith(b"(\n", end + 1):
+            end += 2
+    if length + end + 1 in CUT_LENGTHS:
+        raise PirSyntaxError(_CUT)
+    if end == len(body) > 0:
+        raise PirSyntaxError("the file ends in the middle of a line")
+    return body[:end]
+
+
+def _reaches_cut(body: bytes, length: int) -> bool:
+    return any(body[limit - length - 1 : limit - length] == b"\n" for limit in CUT_LENGTHS)
+
+
+def keep_print(notes: Notes, printed: bytes) -> Outline:
+    """Parse a print unless it was seen before; groups that share a hash differ only in op ids."""
+    printed = _OP_ID.sub(b'"', printed)
+    digest = xxhash.xxh3_128_hexdigest(printed)
+    if digest not in notes.outlines:
+        text = text_of(printed)
+        notes.outlines[digest] = outline_of(digest, parse_group(text))
+        notes.prints[digest] = text
+    return notes.outlines[digest]

@@ -1,0 +1,93 @@
+"""Derives a build from its inputs and puts it in a catalog, by the rules for joining one."""
+
+from msgspec import Struct
+from sqlalchemy import Connection
+
+from cinncache.catalog import builds, shared
+from cinncache.catalog.inputs import add_inputs, drop_input, load_inputs, stored_inputs
+from cinncache.catalog.journal import replay
+from cinncache.catalog.sqlite import in_memory
+from cinncache.catalog.views import BuildView, stored_builds
+from cinncache.errors import Error
+from cinncache.ingest.files import printable
+from cinncache.link.build import derive_build
+from cinncache.link.processes.sorter import sort_facts
+from cinncache.logs.blocks import STDIN, starts_with
+from cinncache.model.builds import DerivedBuild
+from cinncache.model.inputs import Input
+
+
+class Target(Struct, frozen=True):
+    name: str
+    may_join: bool  # the user named the build, so other inputs may be added to it
+    replace: bool
+
+
+def build_in_memory(name: str, inputs: list[Input], paths: list[str]) -> BuildView:
+    """A build that is stored nowhere."""
+    connection = in_memory()
+    store_build(connection, Target(name, may_join=False, replace=False), inputs, derive_build(inputs))
+    (view,) = stored_builds(connection)
+    view.paths = [path if path == STDIN else printable(path) for path in paths]
+    return view
+
+
+def store_build(connection: Connection, target: Target, inputs: list[Input], alone: DerivedBuild) -> bool:
+    """Add inputs to a build, and say whether it changed.
+
+    `alone` is what they give by themselves, derived before the lock was taken.
+    """
+    build_id = old_id = builds.build_id_of(connection, target.name)
+    if build_id is not None and target.replace:
+        builds.delete_build(connection, build_id)
+    if build_id is None or target.replace:
+        build_id, build = builds.create_build(connection, target.name), alone
+    elif inputs := _new_inputs(connection, build_id, target, inputs):
+        build = derive_build(_sorted_again(connection, build_id) + inputs)
+    else:
+        return False
+    add_inputs(connection, build_id, inputs)
+    builds.write_derived(connection, build_id, build)
+    builds.mark_latest(connection, build_id)
+    if old_id is not None:
+        shared.drop_unused(connection)
+    return True
+
+
+def derive_again(connection: Connection) -> None:
+    """Derive from its stored facts each build that an older linker derived."""
+    shared.outline_again(connection)
+    for build_id in builds.stale_build_ids(connection):
+        builds.write_derived(connection, build_id, derive_build(_sorted_again(connection, build_id)))
+
+
+def _sorted_again(connection: Connection, build_id: int) -> list[Input]:
+    inputs = load_inputs(connection, build_id)
+    for item in inputs:
+        item.sorted = sort_facts(replay(item.journal))
+    return inputs
+
+
+def _new_inputs(connection: Connection, build_id: int, target: Target, inputs: list[Input]) -> list[Input]:
+    """The inputs that the build lacks. Drops the earlier reading of each file that has grown."""
+    name = target.name
+    held = stored_inputs(connection, build_id)
+    digests = {stored.digest for stored in held}
+    by_path = {stored.path: stored for stored in held if stored.path != printable(STDIN)}
+    afresh = f"pass --replace to start {name!r} afresh"
+    new = [item for item in inputs if item.digest not in digests]
+    for item in new:
+        if earlier := by_path.get(item.path):
+            if not starts_with(item.path, earlier.size, earlier.digest):
+                raise Error(
+                    f"build {name!r} holds other content from {item.label}: it was overwritten since",
+                    f"{afresh}, or store this run under another name with --build NAME",
+                )
+            drop_input(connection, earlier)
+        elif not target.may_join:
+            raise Error(
+                f"a build named {name!r} exists, and {item.label} is not one of its inputs",
+                f"pass --build OTHER to keep both runs, or --build {name} to add this input to it",
+                f"or {afresh}",
+            )
+    return new

@@ -1,0 +1,84 @@
+"""Reads one input: its facts go into its journal, and at the same time to their processes."""
+
+import os
+import re
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from cinncache.catalog.journal import JournalWriter
+from cinncache.errors import Error
+from cinncache.extract.files.disk_cache import read_cache_folder
+from cinncache.extract.files.table import OpenFile, read_file
+from cinncache.extract.notes import Notes
+from cinncache.extract.run_facts import Extracted
+from cinncache.link.processes.sorter import ProcessSorter
+from cinncache.logs.blocks import STDIN, BlockReader
+from cinncache.logs.discovery import Found
+from cinncache.logs.records import Record
+from cinncache.model.inputs import Input
+
+# A launcher's copies of the whole environment, secrets included. They are never opened.
+_ENVIRONMENT_FILE = re.compile(r"envlog\.\d+|backup_env\.\d+\.json")
+
+
+class Unread(Struct, frozen=True, tag=True):
+    """An input that gave nothing."""
+
+    reason: str
+    is_fault: bool = False  # it may be one of ours, so the user should hear of it
+
+
+def printable(path: str) -> str:
+    """The path as text that is safe to store and to show on one line."""
+    if path == STDIN:
+        return "<stdin>"
+    return os.fsencode(path).decode(errors="backslashreplace").replace("\n", "\\n")
+
+
+def read_input(found: Found, advance: Callable[[int], None] | None = None) -> Input | Unread:
+    if _ENVIRONMENT_FILE.fullmatch(os.path.basename(found.path)):
+        return Unread("a launcher's copy of the environment, which is never read")
+    notes = Notes()
+    item = Input(
+        label=printable(found.path),
+        path=printable(found.path if found.path == STDIN else os.path.realpath(found.path)),
+        kind="cache",
+        digest="",
+        problems=notes.problems,
+        settings=notes.settings,
+        prints=notes.prints,
+        sources=notes.sources,
+        outlines=notes.outlines,
+    )
+    if found.is_folder:
+        item.cache, item.digest = read_cache_folder(found.path, notes)
+        return item
+    return _read_file(item, found, BlockReader(found.path, advance), notes)
+
+
+def _read_file(item: Input, found: Found, reader: BlockReader, notes: Notes) -> Input | Unread:
+    journal, sorter = JournalWriter(), ProcessSorter()
+
+    def take(fact: Extracted, record: Record) -> None:
+        journal.add(fact, record)
+        sorter.add(fact, record)
+
+    try:
+        file = OpenFile(reader, notes, take, named=found.named)
+    except Error as error:
+        if found.named:
+            raise
+        return Unread(error.message, is_fault=True)
+    read_file(file)
+    item.journal, item.sorted, item.profile = journal.finish(), sorter.finish(), file.profile
+    if file.has_records or item.sorted.logs:
+        item.kind = "log"
+    elif item.sorted.modules or item.profile:
+        item.kind = "source" if item.sorted.modules else "profile"
+    else:
+        return Unread(file.remark, is_fault=bool(reader.damage))
+    if reader.damage:
+        notes.warn(file.lines, f"the file is damaged and was read only up to here: {reader.damage}")
+    item.digest, item.size, item.lines = reader.digest, reader.size, file.lines
+    return item

@@ -1,0 +1,1 @@
+"""Derives the entries of CINN's cache, with their groups and kernels."""

@@ -1,0 +1,217 @@
+"""Joins source dumps, disk-cache folders and profiles to the entries whose host functions they name."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+
+from cinncache.extract import facts
+from cinncache.link.cache.code import Code, fits, merge
+from cinncache.model.builds import Notice
+from cinncache.model.entries import Entry, Kernel
+from cinncache.model.inputs import Input
+from cinncache.model.links import Evidence, Link
+from cinncache.model.processes import Process
+from cinncache.names.code import named_source
+from cinncache.names.hosts import hash_in, split_leaf
+from cinncache.names.kernels import LONGEST_HOST, parse_kernel_name
+
+
+class KernelJoiner:
+    def __init__(self, entries: list[Entry], processes: list[Process], inputs: list[Input]) -> None:
+        self.entries = entries
+        self.notes: list[str] = []
+        self._processes, self._inputs = processes, inputs
+        self._logged = {entry.id for entry in entries}
+        self._by_host: defaultdict[str, list[Entry]] = defaultdict(list)
+        self._by_hash: defaultdict[str | None, list[Entry]] = defaultdict(list)
+        self._hosts_of: defaultdict[str, set[str]] = defaultdict(set)
+        self._cut: list[tuple[Evidence, list[Entry]]] = []
+        for entry in entries:
+            # A compilation that crashed may have written its source, under its first group's name.
+            crashed = entry.groups[:1] if entry.state == "unfinished" else []
+            for host in [entry.host_function] if entry.host_function else crashed:
+                self._by_host[host].append(entry)
+                self._hosts_of[entry.process].add(host)
+            self._by_hash[entry.hash].append(entry)
+        self._long_hosts = [host for host in self._by_host if len(host) > LONGEST_HOST]
+
+    def join_code(self) -> None:
+        """Join the modules in logs, then the source dumps, then the disk cache."""
+        for process in self._processes:
+            for log in process.logs:
+                item = self._inputs[log.input]
+                for code in self._codes(log.modules, item, item.label):
+                    own = [
+                        entry for entry in self._by_host.get(code.host, ()) if entry.process == process.label
+                    ]
+                    self._attach(code, own, item)
+        for item in self._inputs:
+            codes = self._codes(item.sorted.modules, item, item.label)
+            owners = self._likely_owners(item, {code.host for code in codes}) if codes else set()
+            for code in codes:
+                self._attach(code, self._rivals(code.host, owners), item)
+        for item in self._inputs:
+            if item.cache:
+                self._add_cache(item, item.cache)
+
+    def warnings(self) -> list[Notice]:
+        """A module that is cut, unless another input has it whole."""
+        message = "this generated source is cut or never closes; some of its kernels may be missing"
+        return [
+            Notice(place.file, place.line, message)
+            for place, entries in self._cut
+            if not all(entry.has_code for entry in entries)
+        ]
+
+    def _host_and_leaf(self, kernel_name: str) -> tuple[str, int | None]:
+        parsed = parse_kernel_name(kernel_name)
+        owner = parsed.owner(self._by_host) if parsed else kernel_name
+        host, leaf = split_leaf(owner)
+        if len(owner) > LONGEST_HOST:
+            hosts = [host for host in self._long_hosts if host[:LONGEST_HOST] == owner[:LONGEST_HOST]]
+            if len(hosts) == 1:
+                return hosts[0], leaf
+        return owner if owner in self._by_host else host, leaf
+
+    def _codes(self, modules: Iterable[facts.Module], item: Input, file: str) -> list[Code]:
+        """By host function. A kernel name that comes again starts another compilation."""
+        codes: list[Code] = []
+        latest: dict[tuple[str, bool], tuple[Code, set[str]]] = {}
+        for module in sorted(modules, key=lambda module: module.is_host):
+            for position, printed in enumerate(module.kernels):
+                host, leaf = self._host_and_leaf(printed.name)
+                key = (host, module.is_host)
+                if key not in latest or printed.name in latest[key][1]:
+                    latest[key] = (Code(host, []), set())
+                    codes.append(latest[key][0])
+                code, names = latest[key]
+                names.add(printed.name)
+                line = printed.line if position or module.is_host else module.line
+                place = Evidence(file, line, "host module" if module.is_host else "source")
+                kernel = Kernel(printed.name, leaf, Link("exact", [place]), printed.source)
+                kernel.source = printed.source and named_source(item.sources[printed.source], printed.name)
+                if printed.grid and printed.block:
+                    kernel.grid, kernel.block = list(printed.grid), list(printed.block)
+                code.kernels.append(kernel)
+                code.complete &= module.complete
+                if not (module.complete or module.is_host):
+                    code.cut_at = Evidence(file, module.line, "source")
+        return codes
+
+    def _likely_owners(self, item: Input, hosts: set[str]) -> set[str]:
+        """The processes that could have written this input, by the best sign there is."""
+
+        def folder(other: Input) -> str:
+            return os.path.dirname(other.path)
+
+        def names_it(process: Process, *, exactly: bool) -> bool:
+            paths = (event.path for _, event in process.events() if isinstance(event, facts.DumpPath))
+            if exactly:
+                return item.path in paths
+            return os.path.basename(item.path) in map(os.path.basename, paths)
+
+        possible = [p for p in self._processes if not hosts.isdisjoint(self._hosts_of[p.label])]
+        for sign in (
+            lambda p: self._inputs[p.logs[0].input] is item,
+            lambda p: names_it(p, exactly=True),
+            lambda p: self._hosts_of[p.label] == hosts,
+            lambda p: names_it(p, exactly=False),
+            lambda p: folder(self._inputs[p.logs[0].input]) == folder(item),
+        ):
+            if len(possible) > 1:
+                possible = list(filter(sign, possible)) or possible
+        return {process.label for process in possible}
+
+    def _rivals(self, host: str, owners: set[str]) -> list[Entry]:
+        """The entries that this name could mean."""
+        entries = self._by_host.get(host, [])
+        if not entries and (fusion_hash := hash_in(host)):
+            entries = [entry for entry in self._by_hash[fusion_hash] if not entry.host_function]
+        logged = [entry for entry in entries if entry.id in self._logged]
+        return [entry for entry in logged if entry.process in owners] or logged or entries
+
+    def _attach(self, code: Code, rivals: list[Entry], item: Input) -> list[Entry]:
+        """Give the code to every rival, if they are one computation and have no other code."""
+        contested = not self._agree(code.host, rivals)
+        takers = [] if contested else [entry for entry in rivals if fits(entry, code)]
+        others = (e for e in self._by_host.get(code.host, ()) if e.id not in self._logged and fits(e, code))
+        takers = takers or list(others)[:1]
+        if not takers:
+            takers = [self._new_entry(code.host, item)]
+            if rivals and not contested:
+                takers[0].notes.append(f"{item.label} has other code for this name than {rivals[0].process}")
+        if contested:
+            self._contest(takers[0], rivals, item)
+        for entry in takers:
+            merge(entry, code)
+        if code.cut_at:
+            self._cut.append((code.cut_at, takers))
+        return takers
+
+    def _agree(self, host: str, rivals: list[Entry]) -> bool:
+        logged = [entry for entry in rivals if entry.id in self._logged]
+        fingerprints = {entry.fingerprint for entry in logged}
+        if hash_in(host):
+            return len(fingerprints - {None}) < 2
+        return len(logged) < 2 or (len(fingerprints) == 1 and None not in fingerprints)
+
+    def _contest(self, holder: Entry, rivals: list[Entry], item: Input) -> None:
+        note = (
+            f"{item.label} has kernels under this host function's name, but that name may mean different "
+            f"groups in {', '.join(rival.process for rival in rivals)}, so they are kept apart, "
+            "as candidates; give each rank its own dump, or ingest one rank with it"
+        )
+        holder.link.certainty = "candidate"
+        for entry in (holder, *rivals):
+            entry.contested = True
+            if note not in entry.notes:
+                entry.notes.append(note)
+        summary = f"{item.label} could belong to several processes whose equal names mean different groups"
+        if summary not in self.notes:
+            self.notes.append(summary)
+
+    def _new_entry(self, host: str | None, item: Input) -> Entry:
+        label = os.path.dirname(item.label) if item.cache else os.path.basename(item.label)
+        entry = Entry(label or item.label, hash_in(host) if host else None, host, "seen", Link("exact", []))
+        self.entries.append(entry)
+        if host:
+            self._by_host[host].append(entry)
+        return entry
+
+    def _add_cache(self, item: Input, cache: facts.CacheFolder) -> None:
+        codes = self._codes(cache.modules, item, os.path.join(item.label, cache.code_file or ""))
+        if not codes and cache.host_function:
+            codes = [Code(cache.host_function, [])]
+        takers = [
+            entry for code in codes for entry in self._attach(code, self._rivals(code.host, set()), item)
+        ]
+        if not codes and cache.fusion_hash:
+            takers = self._by_hash[cache.fusion_hash] or [self._new_entry(None, item)]
+        for entry in takers:
+            entry.hash = entry.hash or cache.fusion_hash
+            if not any(known is entry for known in self._by_hash[entry.hash]):
+                self._by_hash[entry.hash].append(entry)
+            entry.link.evidence.append(
+                Evidence(item.label, 1, f"disk cache, device {cache.device or 'unknown'}")
+            )
+            entry.symbol_sources = entry.symbol_sources or [
+                f"input {symbol.input}, {'element' if symbol.is_element else 'dim'} {symbol.index}"
+                for symbol in cache.symbols
+            ]
+
+    def join_profile(self, item: Input, profile: facts.Profile) -> None:
+        named = [(row, *self._host_and_leaf(row.name)) for row in profile.kernels]
+        owners = self._likely_owners(item, {host for _, host, _ in named})
+        for row, host, leaf in named:
+            link = Link("exact", [Evidence(item.label, row.line, "profile")])
+            code = Code(host, [Kernel(row.name, leaf, link)], lists_all=False)
+            # Time is counted once, so it goes to one entry even if several ranks compiled the kernel.
+            rivals = self._rivals(host, owners)
+            rivals = rivals[:1] if self._agree(host, rivals) else rivals
+            entry = self._attach(code, rivals, item)[0]
+            kernel = next(kernel for kernel in entry.kernels if kernel.name == row.name)
+            kernel.launches = (kernel.launches or 0) + row.launches
+            kernel.total_ns = (kernel.total_ns or 0) + row.total_ns
+            kernel.registers = kernel.registers or row.registers
+            entry.total_ns = (entry.total_ns or 0) + row.total_ns
+            entry.launches = sum(kernel.launches or 0 for kernel in entry.kernels)

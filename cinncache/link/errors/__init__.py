@@ -1,0 +1,1 @@
+"""Gathers the records of each failure, and links it to its group."""

@@ -1,0 +1,28 @@
+"""Links each failed accuracy check to the group that it names, and so to the kernel that ran."""
+
+from collections import defaultdict
+
+from cinncache.model.entries import Entry
+from cinncache.model.failures import Failure
+from cinncache.model.resolution import EntriesInMemory, resolve_name
+
+
+def link_checks(failures: list[Failure], entries: list[Entry]) -> None:
+    """Sets the `matches` of each check. A counter name means something only in the process that failed."""
+    checks = [failure for failure in failures if failure.name]
+    by_process: defaultdict[str, list[Entry]] = defaultdict(list)
+    for entry in entries if checks else ():
+        by_process[entry.process].append(entry)
+    failed = {process for check in checks for process in check.processes}
+    indexes = {process: EntriesInMemory(by_process[process]) for process in failed}
+    for check in checks:
+        name = check.name or ""
+        check.name_may_be_cut = check.name_may_be_cut and any(
+            other != name and other.startswith(name) for entry in entries for other in entry.groups
+        )
+        check.matches = [
+            match for process in check.processes for match in resolve_name(indexes[process], name)
+        ]
+        if check.name_may_be_cut or not check.process_is_known:
+            for match in check.matches:
+                match.start = "candidate"

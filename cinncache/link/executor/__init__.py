@@ -1,0 +1,1 @@
+"""Joins what the executor lowered to what it ran."""

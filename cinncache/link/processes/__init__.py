@@ -1,0 +1,1 @@
+"""Decides which process wrote each fact."""

@@ -1,0 +1,81 @@
+"""A build, as derived from all its inputs."""
+
+from typing import ClassVar
+
+from msgspec import Struct
+
+from cinncache.model.entries import Entry
+from cinncache.model.failures import Failure
+from cinncache.model.traces import ProcessTrace
+from cinncache.settings import Setting
+
+# Raise this with any change to what `link/` derives, or to an outline. Stored builds are then derived again.
+LINKER_VERSION = 1
+
+
+class ProgramCount(Struct):
+    KEYS: ClassVar = ("groups", "compile_seconds")
+
+    groups: int | None
+    compile_seconds: int | float | None = None
+
+
+class Notice(Struct, frozen=True):
+    """A warning about an input."""
+
+    KEYS: ClassVar = ("file", "line", "message")
+
+    file: str
+    line: int | None
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.message}" if self.line else f"{self.file}: {self.message}"
+
+
+class InputSummary(Struct, frozen=True):
+    KEYS: ClassVar = ("file", "kind")
+
+    file: str
+    kind: str
+    lines: int
+
+
+class CacheFault(Struct, frozen=True):
+    folder: str
+    fusion_hash: str | None
+    problem: str
+
+
+class Totals(Struct, frozen=True):
+    """Counts are None where the inputs do not tell."""
+
+    processes: int | None
+    groups: int | None
+    entries: int | None
+    hits: int | None
+    kernels: int | None
+    checks_passed: int | None
+    profile_ns: int | None
+    unfinished: int
+    without_ops: int
+    has_trace: bool
+    settings: frozenset[Setting]  # that the inputs show were on
+
+
+class Remarks(Struct, frozen=True):
+    """What there is to say about a build's inputs."""
+
+    warnings: list[Notice] = []
+    notes: list[str] = []
+    dump_paths: list[str] = []  # that logs name and the build does not hold
+    cache_faults: list[CacheFault] = []
+
+
+class DerivedBuild(Struct, frozen=True):
+    totals: Totals
+    remarks: Remarks
+    programs: list[ProgramCount]
+    entries: list[Entry]
+    failures: list[Failure]
+    traces: list[ProcessTrace]

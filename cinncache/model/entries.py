@@ -1,0 +1,164 @@
+"""A cache entry, the groups that it served, and the kernels that its host function launches.
+
+    group --link--> entry --link--> host function --link--> kernel
+
+`KEYS` names the attributes that are public: they are the keys of the JSON, and keep their meaning.
+"""
+
+from typing import ClassVar, Literal
+
+from msgspec import Struct, field
+
+from cinncache.model.links import Evidence, Link, each_line_once, new_id
+from cinncache.names.buckets import bucket_of
+from cinncache.names.hosts import split_leaf, stem_of
+from cinncache.pir.outlines import Outline
+
+# compiled: here. disk: loaded from the disk cache. earlier: a hit on a compilation before the log starts.
+# unfinished: begun and never inserted. seen: named by an input, with no cache record.
+State = Literal["compiled", "disk", "earlier", "unfinished", "seen"]
+# Whose print an entry's ops come from: the group that was compiled, one of its broadcast leaves (whose
+# shapes are specialised), or some group that it served.
+OpsSource = Literal["own", "leaf", "served"]
+
+_LONGEST_SHORT_TITLE = 60
+
+
+class Group(Struct, gc=False):
+    name: str | None
+    link: Link  # to its entry
+    has_record: bool  # a Construct record printed it, and not only an IR dump
+    digest: str | None = None  # of that record's print
+    region: str | None = None  # the digest of its region in an IR dump
+    differs: bool = False  # it computes something else than its entry's ops
+    id: int = field(default_factory=new_id)
+
+
+class Kernel(Struct):
+    """A device kernel: the code for one bucket of shapes."""
+
+    KEYS: ClassVar = ("name", "predicate", "grid", "block", "launches", "total_ns", "registers")
+
+    name: str
+    leaf: int | None
+    link: Link  # from its host function
+    source_digest: str | None = None
+    source: str | None = None  # loaded only for the questions that need it
+    grid: list[str] | None = None
+    block: list[str] | None = None
+    launches: int | None = None
+    total_ns: int | None = None
+    registers: int | None = None
+    id: int = field(default_factory=new_id)
+
+    @property
+    def predicate(self) -> str | None:
+        """When it is launched, as a Python expression over the symbols."""
+        return bucket_of(self.name).python
+
+    @property
+    def bucket(self) -> str:
+        """The same in words."""
+        return (f"leaf {self.leaf}: " if self.leaf else "") + bucket_of(self.name).phrase
+
+
+class Entry(Struct):
+    """One compiled result in one process's cache."""
+
+    KEYS: ClassVar = (
+        *("build", "process", "hash", "fingerprint", "host_function", "state", "description", "groups"),
+        *("ops", "origins", "layers", "kernels", "launches", "total_ns", "evidence"),
+    )
+
+    process: str
+    hash: str | None
+    host_function: str | None
+    state: State
+    link: Link  # to its host function
+    build: str = ""
+    outline: Outline | None = None
+    ops_source: OpsSource = "own"
+    served: list[Group] = []
+    groups_complete: bool = False  # `served` has every group
+    program: int | None = None
+    thread: int | None = None
+    cache_off: bool = False
+    kernels: list[Kernel] = []
+    kernels_complete: bool = True  # no record that lists them was cut
+    contested: bool = False  # its kernels could be those of several processes' entries
+    launches: int | None = None
+    total_ns: int | None = None
+    symbol_sources: list[str] = []  # from the disk cache, in parameter order
+    notes: list[str] = []
+    id: int = field(default_factory=new_id)
+
+    @property
+    def fingerprint(self) -> str | None:
+        return self.outline.fingerprint if self.outline and self.ops_source != "served" else None
+
+    @property
+    def description(self) -> str | None:
+        """What it computes, in a few words."""
+        return self.outline.description if self.outline else None
+
+    @property
+    def groups(self) -> list[str]:
+        """The names of the groups that it served, as far as the inputs show them."""
+        return [group.name for group in self.served if group.name]
+
+    @property
+    def ops(self) -> list[str] | None:
+        return list(self.outline.op_names) if self.outline else None
+
+    @property
+    def origins(self) -> list[str] | None:
+        """The ops that its own were decomposed from."""
+        return self.outline.origins if self.outline else None
+
+    @property
+    def layers(self) -> list[str] | None:
+        """The layers that Paddle names on its ops. They are hints: a name can be wrong."""
+        return self.outline.layers if self.outline else None
+
+    @property
+    def evidence(self) -> list[Evidence]:
+        return each_line_once(self.link.evidence)
+
+    @property
+    def digest(self) -> str | None:
+        """Of the print that gave its ops."""
+        return self.outline.digest if self.outline else None
+
+    @property
+    def is_listed(self) -> bool:
+        """A compilation that left nothing is no result, so only `lookup` and `audit` speak of it."""
+        return self.state != "unfinished" or bool(self.kernels)
+
+    @property
+    def is_collision(self) -> bool:
+        return any(group.differs for group in self.served)
+
+    @property
+    def has_code(self) -> bool:
+        """Whether the source of every kernel is known."""
+        return bool(self.kernels) and self.kernels_complete and all(k.source_digest for k in self.kernels)
+
+    @property
+    def open_stem(self) -> str | None:
+        """Its host's stem, if it may have served a group of that stem that the inputs do not name."""
+        if not self.host_function:
+            return None
+        all_named = self.groups_complete and all(group.name for group in self.served)
+        is_leaf = split_leaf(self.host_function)[1] is not None  # early builds cache each leaf by itself
+        return stem_of(self.host_function) if is_leaf or not all_named else None
+
+    @property
+    def title(self) -> str:
+        """The best name that it has."""
+        unnamed = f"hash {self.hash}" if self.hash else f"the group at {self.link.evidence[0]}"
+        return self.host_function or next(iter(self.groups), None) or unnamed
+
+    @property
+    def short_title(self) -> str:
+        """A key that fits in a line: the names of real groups run to hundreds of characters."""
+        return f"hash {self.hash}" if self.hash and len(self.title) > _LONGEST_SHORT_TITLE else self.title

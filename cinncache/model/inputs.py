@@ -1,0 +1,32 @@
+"""One file or disk-cache folder, as read."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from cinncache.extract.facts import CacheFolder, Problem, Profile
+from cinncache.model.processes import SortedFacts
+from cinncache.pir.outlines import Outline
+from cinncache.settings import Setting
+
+InputKind = Literal["log", "source", "profile", "cache"]
+
+
+class Input(Struct, tag=True):
+    label: str  # the path as the user gave it
+    path: str  # absolute
+    kind: InputKind
+    digest: str
+    size: int = 0
+    lines: int = 0
+    problems: list[Problem] = []
+    settings: set[Setting] = set()
+    profile: Profile | None = None
+    cache: CacheFolder | None = None
+    journal: list[bytes] = []  # its facts in the order read, before they were given to a process
+    # What the facts refer to by digest.
+    prints: dict[str, str] = {}
+    sources: dict[str, str] = {}
+    # Derived from the rest, and so not stored with it.
+    outlines: dict[str, Outline] = {}
+    sorted: SortedFacts = field(default_factory=SortedFacts)

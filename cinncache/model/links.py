@@ -1,0 +1,44 @@
+"""A link in the chain: how certain it is, and the lines that show it."""
+
+from collections.abc import Iterable
+from itertools import count
+from typing import ClassVar, Literal, get_args
+
+from msgspec import Struct
+
+Certainty = Literal["exact", "inferred", "candidate"]
+CERTAINTIES: tuple[Certainty, ...] = get_args(Certainty)  # the strongest first
+
+# For a thing that the linker makes. One that is loaded from a catalog has the id of its row.
+new_id = count(1).__next__
+
+
+def weakest(*certainties: Certainty) -> Certainty:
+    return max(certainties, key=CERTAINTIES.index)
+
+
+class Evidence(Struct, frozen=True, gc=False):
+    """The first line, counted from 1, of a record that an answer rests on. `role` is for people."""
+
+    KEYS: ClassVar = ("file", "line", "role")
+
+    file: str
+    line: int
+    role: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+def each_line_once(evidence: Iterable[Evidence]) -> list[Evidence]:
+    first: dict[tuple[str, int], Evidence] = {}
+    for item in evidence:
+        first.setdefault((item.file, item.line), item)
+    return list(first.values())
+
+
+class Link(Struct, gc=False):
+    """Certainty has no default, so that a missing value can never read as `exact`."""
+
+    certainty: Certainty
+    evidence: list[Evidence]

@@ -1,0 +1,79 @@
+"""A process, and the facts that the linker has given to it."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct, field
+
+from cinncache.extract import facts
+from cinncache.extract.run_facts import InstructionFailed, Mismatch, Raised, Tensors
+from cinncache.model.links import new_id
+from cinncache.model.traces import Trace
+
+
+class ThreadLog(Struct, array_like=True):
+    """What one thread that compiles or lowers logged in one input, and what its helpers did."""
+
+    thread: int | None  # None if no record had a header
+    first_line: int
+    last_line: int
+    records: int = 0
+    # The times of its first and last few records, by which a copy in another input is known.
+    first_time: str | None = None
+    last_times: list[str] = []
+    interleaved: bool = False  # with another process, and no prefix tells their lines apart
+    events: list[facts.CompileEvent] = []
+    modules: list[facts.Module] = []
+    launches: dict[str, tuple[int, int]] = {}  # host function: first line and count
+    trace: Trace | None = None
+    file: str = ""
+    input: int = 0  # its position in the build's inputs
+
+
+class Incident(Struct, array_like=True):
+    """The records that tell of one failure."""
+
+    line: int
+    suspects: list[int]  # positions in the input's logs
+    certain: bool  # that the only suspect is the process that failed
+    mismatch: Mismatch | None = None
+    failed: InstructionFailed | None = None
+    raised: Raised | None = None
+    enclosing: list[str] = []
+    tensors: Tensors | None = None
+    op_line: int | None = None
+    quoted_rank: int | None = None  # a launcher quoted it from this rank's log
+    count: int = 1
+
+
+class SortedFacts(Struct, frozen=True, array_like=True, tag="sorted"):
+    """One input's facts by process. Catalog format 0001 kept only this, so it can also be a stored fact."""
+
+    logs: list[ThreadLog] = []
+    incidents: list[Incident] = []
+    modules: list[facts.Module] = []  # those that belong to no one process of this input
+    from_launcher: bool = False
+
+
+class Process(Struct):
+    """It has several logs if a second thread compiled, or if stdout was kept apart from stderr."""
+
+    logs: list[ThreadLog]
+    copies: list[ThreadLog] = []  # the same records in other inputs
+    label: str = ""
+    id: int = field(default_factory=new_id)
+
+    def events(self) -> Iterator[tuple[ThreadLog, facts.CompileEvent]]:
+        return ((log, event) for log in self.logs for event in log.events)
+
+    @property
+    def has_headers(self) -> bool:
+        return self.logs[0].thread is not None
+
+    @property
+    def is_idle(self) -> bool:
+        """It did no more than announce itself."""
+        return all(
+            not (log.trace or log.launches or log.modules)
+            and all(isinstance(event, facts.Start) for event in log.events)
+            for log in self.logs
+        )

@@ -1,0 +1,103 @@
+"""What one process's executor lowered and ran. Stored as facts are: by position."""
+
+from typing import ClassVar
+
+from msgspec import Struct
+
+from cinncache.extract.run_facts import KernelRun, Tensors, Variable
+
+
+class Operand(Struct, array_like=True):
+    KEYS: ClassVar = ("parameter", "type")
+
+    type: str | None
+    producer: int | None = None  # position in the program's ops
+    parameter: str | None = None
+
+
+class Seen(Struct, array_like=True):
+    """One distinct state of an instruction's tensors."""
+
+    KEYS: ClassVar = ("count", "place", "inputs", "outputs")
+
+    tensors: Tensors
+    count: int = 0
+
+    @property
+    def place(self) -> str:
+        return self.tensors.place
+
+    @property
+    def inputs(self) -> list[Variable]:
+        return list(self.tensors.inputs)
+
+    @property
+    def outputs(self) -> list[Variable]:
+        return list(self.tensors.outputs)
+
+
+class Reason(Struct, frozen=True, array_like=True):
+    """Why a part of an op's kernel key was chosen."""
+
+    KEYS: ClassVar = ("about", "reason")
+
+    about: str
+    reason: str
+
+
+class TracedOp(Struct, array_like=True):
+    """Source op, kernel op and instruction. None is a join that the log does not determine."""
+
+    op: str
+    line: int
+    depth: int = 0
+    opens: str | None = None  # the region that starts with this op: "body", "then" or "else"
+    source_id: int | None = None
+    origin_id: int | None = None
+    executed_as: str | None = None
+    instruction: int | None = None
+    kernel: str | None = None
+    backend: str | None = None
+    layout: str | None = None
+    dtype: str | None = None
+    reasons: list[Reason] = []
+    inputs: list[Operand] = []
+    outputs: list[Operand] = []
+    host_function: str | None = None
+    check: str | None = None  # the group that an accuracy_check names
+    runs: int | None = None
+    finished: int = 0
+    threads: list[str] = []
+    before: list[Seen] = []
+    after: list[Seen] = []
+    more_states: bool = False  # there were more than are kept
+
+
+class Program(Struct, array_like=True):
+    line: int
+    ops: list[TracedOp]
+    printed: bool = True  # False for ops known only from records, with no dump
+    listed: bool = False  # its instructions were printed
+
+
+class Unfinished(Struct, frozen=True, array_like=True):
+    line: int
+    instruction: int
+    name: str
+    thread: str
+    tensors: Tensors | None
+
+
+class Trace(Struct, array_like=True):
+    programs: list[Program] = []
+    runs: dict[str, int] = {}
+    unfinished: list[Unfinished] = []
+    kernel_runs: list[tuple[KernelRun, int]] = []
+    crash: str | None = None
+
+
+class ProcessTrace(Struct, frozen=True, array_like=True):
+    process: str
+    file: str
+    interleaved: bool
+    trace: Trace

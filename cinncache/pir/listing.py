@@ -1,0 +1,31 @@
+"""A computation for people to read. Every command numbers inputs and ops this way."""
+
+from cinncache.pir.computation import Computation, Form
+
+_OUTPUT_REMARKS: dict[Form, str] = {
+    "marked": " (marked by yield_store; this print may not show all)",
+    "unmarked": " (the unused results; this print does not state its outputs)",
+}
+
+
+def spoken(value: str) -> str:
+    """`input 0` for `in0`, `op 3` for `%3`, and `op 3 result 1` for `%3.1`."""
+    if value.startswith("%"):
+        node, _, result = value[1:].partition(".")
+        return f"op {node} result {result}" if result else f"op {node}"
+    return value.replace("in", "input ")
+
+
+def spoken_list(values: tuple[str, ...]) -> str:
+    return ", ".join(map(spoken, values)) or "none"
+
+
+def listing(computation: Computation) -> list[str]:
+    """A line for each input and op, and one for the outputs. Each is a label, a colon and the rest."""
+    lines = [f"input {number}: {tensor}" for number, tensor in enumerate(computation.inputs)]
+    for number, node in enumerate(computation.nodes):
+        attributes = "".join(f", {name}={value}" for name, value in node.attributes)
+        arguments = (", ".join(map(spoken, node.operands)) + attributes).removeprefix(", ")
+        lines.append(f"op {number}: {node.name}({arguments}) -> {', '.join(map(str, node.results))}")
+    remark = _OUTPUT_REMARKS.get(computation.form, "")
+    return [*lines, f"outputs: {spoken_list(computation.output_order)}{remark}"]

@@ -1,0 +1,148 @@
+"""The little that most questions need of a group's print, worked out once."""
+
+import hashlib
+import math
+from functools import lru_cache
+from typing import Any
+
+from msgspec import Struct, json
+
+from cinncache.pir.computation import YIELD_STORE, Form, arithmetic_attributes, normalise
+from cinncache.pir.groups import Group, printed_inputs
+from cinncache.pir.tensors import Tensor
+
+# These only move or shape data, so they say little about a group.
+_PLUMBING = frozenset(
+    {"reshape", "broadcast", "expand", "generate_shape", "full", "full_int_array", "squeeze", "unsqueeze"}
+)
+_MOST_WORDS = 4
+_USUAL_DYNAMIC_DIM = 64
+
+
+class OutlinedOp(Struct, frozen=True, array_like=True, gc=False):
+    name: str
+    dtype: str | None  # of its first result
+    shape: str | None
+    origin: str | None  # the op that it was decomposed from
+    layer: str | None
+
+
+class Outline(Struct, frozen=True):
+    digest: str  # of the print's text, less its op ids
+    form: Form
+    ops: tuple[OutlinedOp, ...]
+    main_shape: str  # the type of its largest tensor
+    structure: str  # the fingerprint's digest of what this print shows
+    ordered: str  # the same, with the outputs in the printed order
+    # Digests of what every form of print shows: the ops with their types and attributes, and their operands.
+    static: str
+    wiring: str
+    is_definite: bool  # false for a region that may hide symbols, whose fingerprint is then unknown
+
+    @property
+    def fingerprint(self) -> str | None:
+        return self.structure if self.is_definite else None
+
+    @property
+    def op_names(self) -> tuple[str, ...]:
+        return tuple([op.name for op in self.ops])
+
+    @property
+    def origins(self) -> list[str]:
+        return list(dict.fromkeys(op.origin for op in self.ops if op.origin))
+
+    @property
+    def layers(self) -> list[str]:
+        return list(dict.fromkeys(op.layer for op in self.ops if op.layer))
+
+    @property
+    def gist(self) -> str:
+        """`batch_norm, relu`: what the ops were decomposed from, then the other ops that compute."""
+        ops = [op for op in self.ops if op.name != YIELD_STORE]
+        origins = [_bare(origin).replace("__grad", "_grad").rstrip("_") for origin in self.origins]
+        # CINN's own ops never carry an origin, so beside one they are probably part of it.
+        own = [
+            _bare(op.name) for op in ops if not op.origin and not (origins and op.name.startswith("cinn_op."))
+        ]
+        words = list(dict.fromkeys(origins + [name for name in own if name not in _PLUMBING] or own))
+        return ", ".join(words[:_MOST_WORDS]) + (", ..." if len(words) > _MOST_WORDS else "")
+
+    @property
+    def op_count(self) -> int:
+        """As `diff` numbers them: `yield_store` only marks an output."""
+        return sum(op.name != YIELD_STORE for op in self.ops)
+
+    @property
+    def nearest_layer(self) -> str | None:
+        """The innermost name of its first layer."""
+        return next((layer.strip("/").rpartition("/")[2] or None for layer in self.layers), None)
+
+    @property
+    def description(self) -> str:
+        """`batch_norm, relu: 26 ops on f32[8, 16, 14, 14]`, and where printed, `near Linear_1`."""
+        near = f", near {self.nearest_layer}" if self.nearest_layer else ""
+        return (
+            f"{self.gist}: {self.op_count} op{'' if self.op_count == 1 else 's'} on {self.main_shape}{near}"
+        )
+
+
+def _bare(op_name: str) -> str:
+    return op_name.rpartition(".")[2]
+
+
+def outline_of(digest: str, group: Group) -> Outline:
+    computation = normalise(group)
+    inputs = printed_inputs(group)
+    tensors = dict.fromkeys([*inputs, *(tensor for op in group.ops for tensor in op.result_types)])
+    main = max(tensors, key=lambda tensor: (_size(tensor), "f" in tensor.dtype), default=Tensor("nothing"))
+    structure = computation.fingerprint()
+    in_op_order = computation.output_order == computation.outputs
+    hides_symbols = group.is_region and (
+        any("-1" in tensor.static_dims for tensor in tensors) or any(map(_may_hold_data, inputs))
+    )
+    ops = [
+        OutlinedOp(
+            op.name,
+            *_first_result(op.result_types),
+            op.attribute("comp_op_name"),
+            op.attribute("struct_name"),
+        )
+        for op in group.ops
+    ]
+    return Outline(
+        digest,
+        computation.form,
+        tuple(ops),
+        f"{main.dtype}[{', '.join(main.dims)}]",
+        structure,
+        ordered=structure if in_op_order else computation.ordered_fingerprint(),
+        static=_digest(
+            [(op.name, _static_types(op.result_types), arithmetic_attributes(op)) for op in group.ops]
+        ),
+        wiring=_digest([node.operands for node in computation.nodes]),
+        is_definite=not hides_symbols,
+    )
+
+
+def _digest(items: list[Any]) -> str:
+    return hashlib.sha256(json.encode(items)).hexdigest()[:16]
+
+
+@lru_cache(maxsize=4096)
+def _static_types(tensors: tuple[Tensor, ...]) -> str:
+    return " ".join(f"{tensor.dtype}{tensor.static_dims}" for tensor in tensors)
+
+
+@lru_cache(maxsize=4096)
+def _first_result(results: tuple[Tensor, ...]) -> tuple[str | None, str | None]:
+    return (results[0].dtype, f"[{', '.join(results[0].dims)}]") if results else (None, None)
+
+
+@lru_cache(maxsize=4096)
+def _size(tensor: Tensor) -> int:
+    return math.prod(int(dim[:19]) if dim.isdecimal() else _USUAL_DYNAMIC_DIM for dim in tensor.dims)
+
+
+def _may_hold_data(tensor: Tensor) -> bool:
+    """Paddle tracks the values of scalars and of integer vectors, and a group's own print shows them."""
+    return _size(tensor) == 1 or (len(tensor.dims) == 1 and tensor.dtype.startswith("i"))
