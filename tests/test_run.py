@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from cinncache.capture.console import ConsoleFilter
-from tests.conftest import COMMAND, SAMPLES, save
+from tests.conftest import COMMAND, SAMPLES, real_text, save
 
 OPTIONS = ["--accuracy", "--trace", "--kernel-keys", "--cache-off"]
 SHOW_ENVIRONMENT = [
@@ -141,3 +142,14 @@ def test_console_shows_an_unfinished_line_when_the_program_pauses():
     console = ConsoleFilter()
     assert (console.feed(b"\r 12%|## |"), console.pause()) == (b"", b"\r 12%|## |")
     assert console.feed(b"ok I0610 09:00:00.000100  4242 a.cc:1] hidden\nown\n") == b"ok own\n"
+
+
+@pytest.mark.parametrize("name", ["full_b/llama", "full_c/control_acc", "c/resnet_acc", "b/control_glogv1"])
+def test_console_hides_every_line_of_cinns_records_and_keeps_the_programs_own(name):
+    own = ["  loss: 0.5\n", "Group A is done\n", "{'step': 1}\n"]
+    records = re.split(r"(?m)^(?=[IW]\d{4} )", real_text(name))
+    mixed = "".join(record + own[number % 3] for number, record in enumerate(records))
+    expected = [own[number % 3] for number in range(len(records))]
+    console, raw = ConsoleFilter(), mixed.encode()
+    shown = b"".join(console.feed(raw[at : at + 4096]) for at in range(0, len(raw), 4096)).decode()
+    assert [line for line in shown.splitlines(True) if not line.startswith(("W1", "all prim"))] == expected

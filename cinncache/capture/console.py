@@ -7,18 +7,28 @@ from cinncache.logs import glog
 # What opens an IR dump or an interpreter's listing.
 _HEADING = re.compile(
     rb"IR (?:before|after) lowering = \{|IR After \w+ -{5}|(?:Splited )?Program \(fwd \| bwd\):"
-    rb"|(?:Forward|Backward)Program is|LoweredProgram\(|WARNING: Logging before InitGoogleLogging"
+    rb"|(?:Forward|Backward)Program is|LoweredProgram\(|Program before lowering:"
+    rb"|WARNING: Logging before InitGoogleLogging"
     rb"|(?<!=)={20,} (?:The (?:network|instruction|dependency) |pir interpreter trace)|===-{20,}===$"
 )
-# What can continue a record or a dump. Anything else ends it, and is the program's.
+# A line of a dump or of a group's print.
+_IR = re.compile(
+    rb"\s*(?:[{}]$|\} (?:else )?\{|\^(?:kw:|%|$)|%[\w.@]+ ?(?:$|[{%])|\((?:%|\) = )|IRPrinting on )"
+)
+# What else can continue a record or a dump. Anything else ends it, and is the program's.
 _CONTINUATION = re.compile(
-    rb"""\s*(?:$|[{}]$|\}[ ]else[ ]\{|\^|%[\w]|\((?:%|\)[ ]=[ ])|\[Hint:|IRPrinting[ ]on
-    |(?:Input|Output)[ ]is[ ]\d|Group[ ]|for[ ]group:|FusionInfo[ ]-|,[ ]host[ ]func
+    rb"""\s*(?:$|\[Hint:|<<NULL
+    |(?:Input|Output)[ ]is[ ]\d+$|Group[ ](?:id:|\S+[ ]:)|for[ ]group:|FusionInfo[ ]-|,[ ]host[ ]func
     |\},[ ]inner_deps|hash:[ ]\d|input_dim_exprs:|fn_name:
     |[\w.]+[ ]-[ ]\d+[{,]|(?:Value|Attribute)Info[ ]-
     |(?:begin|done):[ ]RunInstr|(?:Before|After):[ ]Place|\{outputs\}|\d+:[\s()\d]+=[ ]|-{20,}var_id
-    |(?:\d+|id)[ ]->[ ]|Leaf[ ]nodes:|\d+[ ]downstreams:|extern[ ]"C"|\#include)""",
+    |(?:\d+|id)[ ]->[ ]|Leaf[ ]nodes:|\d+[ ]downstreams:)""",
     re.VERBOSE,
+)
+# The records that hold lowered functions or generated code, and what they have between their braces.
+_CODE_RECORD = re.compile(rb"End to lowering|\[(?:CUDA|HIP|SYCL)\]|Start Compiler::Build")
+_CODE = re.compile(
+    rb'$|\[(?:CONDITION|LOWEREDFUNC) \d|Module \w+ \{|function \w+ \(|\{$|extern "C"|#include|__global__'
 )
 _MAYBE_HEADER = re.compile(rb"[IWEF]\d{0,8}(?: [\d:. ]*\S*)?$")
 _MAX_HELD_BYTES = 1 << 20
@@ -29,10 +39,13 @@ class ConsoleFilter:
 
     def __init__(self) -> None:
         self._held = b""  # a line whose end has not come yet
-        self._hiding = False
-        self._in_source = False
+        self._hiding = False  # the last line was part of a record or a dump
+        self._record_bytes: int | None = None  # of the record that the last line was in
+        self._code_depth: int | None = None  # of braces, in a record that holds code
+        self._in_dump = False  # a dump goes on after other output has broken into it
 
     def feed(self, chunk: bytes) -> bytes:
+        """Returns the program's own part of these bytes."""
         *lines, self._held = (self._held + chunk).split(b"\n")
         shown = b"".join(map(self._filter, lines))
         return shown + self.pause() if len(self._held) > _MAX_HELD_BYTES else shown
@@ -50,22 +63,50 @@ class ConsoleFilter:
         return self._filter(held) if held else b""
 
     def _may_be_ours(self, text: bytes) -> bool:
-        return bool(
-            glog.HEADER.search(text)
-            or _MAYBE_HEADER.match(text)
-            or (self._hiding and _CONTINUATION.match(text))
-        )
+        if glog.HEADER.search(text) or _MAYBE_HEADER.match(text) or self._code_depth:
+            return True
+        if self._in_dump and (text.startswith((b" ", b"}")) or _IR.match(text)):
+            return True
+        return self._hiding and bool(_IR.match(text) or _CONTINUATION.match(text) or text.startswith(b"==="))
 
     def _filter(self, line: bytes) -> bytes:
         header = glog.HEADER.search(line)
-        if header and not header[0].startswith(b"I"):
-            self._hiding = self._in_source = False
-            return line + b"\n"
         if ours := header or _HEADING.search(line):
-            self._hiding, self._in_source = True, False
-            return line[: ours.start()]
-        if self._hiding and (self._in_source or b"__global__" in line):
-            self._in_source = line != b"}"
+            self._hiding = not header or header[0].startswith(b"I")
+            self._record_bytes = len(line) - ours.start() + 1 if header and self._hiding else None
+            holds_code = header and self._hiding and _CODE_RECORD.match(line, header.end())
+            self._code_depth = int(line.endswith(b"{")) if holds_code else None
+
+            if not header:
+                self._in_dump = line.endswith(b"{")
+            before = line[: ours.start()]
+            before = b"" if self._in_dump and before.startswith(b" ") else before
+            return before if self._hiding else before + line[ours.start() :] + b"\n"
+        if self._record_bytes is not None:
+            self._record_bytes += len(line) + 1
+            if self._record_bytes in glog.CUT_LENGTHS:  # its braces will never close
+                self._hiding, self._record_bytes, self._code_depth = False, None, None
+                return b""
+        self._hiding = self._is_code(line) or self._is_dump(line) or (self._hiding and self._continues(line))
+        if self._hiding:
             return b""
-        self._hiding = self._hiding and bool(_CONTINUATION.match(line))
-        return b"" if self._hiding else line + b"\n"
+        self._record_bytes = self._code_depth = None
+        return line + b"\n"
+
+    def _is_code(self, line: bytes) -> bool:
+        if self._code_depth is None or (self._record_bytes or 0) > max(glog.CUT_LENGTHS):
+            return False
+        if not self._code_depth and not _CODE.match(line):
+            return False
+        self._code_depth = max(self._code_depth + line.count(b"{") - line.count(b"}"), 0)
+        return True
+
+    def _is_dump(self, line: bytes) -> bool:
+        opens = self._hiding and self._code_depth is None and line == b"{"
+        if not (opens or (self._in_dump and _IR.match(line))):
+            return False
+        self._in_dump = line != b"}"
+        return True
+
+    def _continues(self, line: bytes) -> bool:
+        return self._code_depth is None and bool(_IR.match(line) or _CONTINUATION.match(line))
