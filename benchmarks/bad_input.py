@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from benchmarks.__main__ import CINNCACHE, measure
+from benchmarks.timing import CINNCACHE, measure
 from tests.groups import chain
 from tests.logs import Log
 

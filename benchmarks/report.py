@@ -12,7 +12,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks.__main__ import CINNCACHE
+from benchmarks.timing import CINNCACHE
 
 TARGET_SECONDS = 3
 # From a keystroke to the frame after it, in milliseconds.
