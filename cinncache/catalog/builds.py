@@ -60,8 +60,9 @@ def delete_build(connection: Connection, build_id: int) -> None:
 
 def write_derived(connection: Connection, build_id: int, build: DerivedBuild) -> None:
     """Replace all that was derived for this build."""
-    for table in (schema.errors, schema.processes, schema.files, schema.programs, schema.remarks):
-        delete_rows(connection, table, table.c.build_id == build_id)
+    if connection.scalar(select(_B.settings).where(_B.id == build_id)) is not None:  # it was derived before
+        for table in (schema.errors, schema.processes, schema.files, schema.programs, schema.remarks):
+            delete_rows(connection, table, table.c.build_id == build_id)
     connection.execute(update(schema.builds).where(_B.id == build_id).values(_totals_row(build.totals)))
     programs = [(program.groups, program.compile_seconds) for program in build.programs]
     insert_lists(connection, schema.programs, [(build_id, programs)])

@@ -86,10 +86,10 @@ class EntryWriter:
             self.entry_ids[entry.id],
             self._names.get(group.name or ""),
             group.link.certainty,
-            group.has_record,
+            int(group.has_record),
             self._prints.get(group.digest or ""),
             self._prints.get(group.region or ""),
-            group.differs,
+            int(group.differs),
         )
 
     def _kernel_row(self, entry: Entry, kernel: Kernel) -> Row:
@@ -144,7 +144,8 @@ def load_entries(
 ) -> dict[int, Entry]:
     """Everything but the kernels' source. `outlines` keeps those that were loaded, for other builds."""
     rows = list(rows_for(connection, _ENTRIES, ids))
-    outlines |= shared.load_outlines(connection, {row.computation_id for row in rows} - {None, *outlines})
+    loaded = shared.load_outlines(connection, {row.computation_id for row in rows} - {None, *outlines})
+    outlines |= {row_id: outline for row_id, (_, outline) in loaded.items() if isinstance(outline, Outline)}
     lines = evidence.load(schema.entry_evidence, ids)
     remarks = lists_for(connection, schema.entry_remarks, ids)
     entries = {

@@ -70,8 +70,7 @@ def load_inputs(connection: Connection, build_id: int) -> list[Input]:
         item.settings = set(settings)
         chunks = select(schema.journals.c.chunk).where(schema.journals.c.input_id == row.id)
         item.journal = list(connection.scalars(chunks.order_by(schema.journals.c.id)))
-        own = (outlines.get(used[0]) for used in computations[row.id])
-        item.outlines = {outline.digest: outline for outline in own if outline}
+        item.outlines = dict(outlines[used[0]] for used in computations[row.id])
         digests = select(schema.sources.c.digest).join(schema.input_sources)
         used = connection.scalars(digests.where(schema.input_sources.c.input_id == row.id)).all()
         item.sources = shared.load_sources(connection, used)

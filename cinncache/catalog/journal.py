@@ -30,9 +30,8 @@ _Chunk = tuple[list[_Row], list[int], list[int]]
 
 _WITHOUT_LINE = (run_facts.Step, run_facts.KernelRun)
 _RECURRING = (facts.Launch, run_facts.NextOp, run_facts.LateTensors)
-_ROWS_IN_A_CHUNK = 8_000
+_ROWS_IN_A_CHUNK = 10_000  # a line of a dump counts as one
 _RECORDS_IN_A_CHUNK = 100_000
-_DUMP_LINES_IN_A_CHUNK = 20_000
 
 
 class JournalWriter:
@@ -42,42 +41,42 @@ class JournalWriter:
         self._order: list[int] = []
         self._gaps: list[int] = []
         self._known: dict[Hashable, int] = {}
-        self._line = self._dump_lines = 0
+        self._repeated: dict[Record, int] = {}
+        self._line = self._size = 0
 
     def add(self, fact: run_facts.Extracted, record: Record) -> None:
-        kind = type(fact)
-        if kind in _WITHOUT_LINE or kind in _RECURRING:
-            key = (
-                fact if kind in _WITHOUT_LINE else replace(fact, line=0),
-                record.thread,
-                record.stream,
-                record.tag,
-            )
-            row = self._known.get(key)
-            if row is None:
-                row = self._known[key] = len(self._rows)
-                self._rows.append((*key, ""))
-        else:
-            if type(fact) is run_facts.ProgramDump:
-                fact = replace(fact, body=[])
-                self._dump_lines += len(fact.lines)
-            row = len(self._rows)
-            self._rows.append((fact, record.thread, record.stream, record.tag, record.time.decode()))
+        row = self._repeated.get(record)
+        if row is None:
+            row = self._row_for(fact, record)
         self._order.append(row)
         self._gaps.append(record.line - self._line)
         self._line = record.line
-        if (
-            row > _ROWS_IN_A_CHUNK
-            or len(self._order) > _RECORDS_IN_A_CHUNK
-            or self._dump_lines > _DUMP_LINES_IN_A_CHUNK
-        ):
+        if len(self._order) > _RECORDS_IN_A_CHUNK or self._size > _ROWS_IN_A_CHUNK:
             self._flush()
+
+    def _row_for(self, fact: run_facts.Extracted, record: Record) -> int:
+        row, origin = len(self._rows), (record.thread, record.stream, record.tag)
+        if isinstance(fact, (*_WITHOUT_LINE, *_RECURRING)):
+            key = (replace(fact, line=0) if isinstance(fact, _RECURRING) else fact, *origin)
+            if (known := self._known.setdefault(key, row)) == row:
+                self._rows.append((*key, ""))
+                self._size += 1
+            elif record.is_kept:
+                self._repeated[record] = known
+            return known
+        if isinstance(fact, run_facts.ProgramDump):
+            fact = replace(fact, body=[])
+            self._size += len(fact.lines)
+        self._rows.append((fact, *origin, record.time.decode()))
+        self._size += 1
+        return row
 
     def _flush(self) -> None:
         if self._order:
             self._chunks.append(zlib.compress(json.encode((self._rows, self._order, self._gaps)), 1))
         self._rows, self._order, self._gaps, self._known = [], [], [], {}
-        self._line = self._dump_lines = 0
+        self._repeated = {}
+        self._line = self._size = 0
 
     def finish(self) -> list[bytes]:
         self._flush()

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import islice
+from itertools import chain, groupby, islice
 from typing import Any, TypeVar
 
 from sqlalchemy import (
@@ -24,8 +24,7 @@ from cinncache.model.links import CERTAINTIES, Certainty
 
 Row = Sequence[Any]
 _Key = TypeVar("_Key")
-_KEYS_AT_ONCE = 900  # old releases of SQLite take 999 parameters
-_ROWS_AT_ONCE = 2000
+_PARAMETERS_AT_ONCE = 900  # old releases of SQLite take 999 parameters
 KEYS: Any = bindparam("keys", expanding=True)
 
 
@@ -34,12 +33,16 @@ class DamagedError(Exception):
 
 
 def insert_rows(connection: Connection, table: Table, rows: Iterable[Row]) -> None:
-    """Rows are tuples in column order, which the driver takes several times faster than dicts."""
-    statement = ""
-    remaining = iter(rows)
-    while batch := list(islice(remaining, _ROWS_AT_ONCE)):
-        statement = statement or str(insert(table).compile(connection))
-        connection.exec_driver_sql(statement, batch)
+    """Rows are tuples in column order. One statement takes many, which is several times faster."""
+    rows = list(rows)
+    if not rows:
+        return
+    head, _, one_row = str(insert(table).compile(connection)).partition(" VALUES ")
+    many = _PARAMETERS_AT_ONCE // len(table.c)
+    batches = [tuple(chain.from_iterable(rows[at : at + many])) for at in range(0, len(rows), many)]
+    for size, same_size in groupby(batches, key=len):
+        values = ", ".join([one_row] * (size // len(table.c)))
+        connection.exec_driver_sql(f"{head} VALUES {values}", list(same_size))
 
 
 def insert_lists(connection: Connection, table: Table, lists: Iterable[tuple[int, Iterable[Row]]]) -> None:
@@ -66,7 +69,7 @@ def new_ids(connection: Connection, table: Table, keys: Iterable[_Key]) -> dict[
 def rows_for(connection: Connection, query: Executable, keys: Collection[Any]) -> Iterator[Any]:
     """The rows of a query that has the parameter KEYS, for any number of keys."""
     remaining = iter(keys)
-    while batch := list(islice(remaining, _KEYS_AT_ONCE)):
+    while batch := list(islice(remaining, _PARAMETERS_AT_ONCE)):
         yield from connection.execute(query, {"keys": batch}).all()
 
 
@@ -86,6 +89,8 @@ def _list_query(table: Table) -> Select[Any]:
 
 def ids_of(connection: Connection, column: Column[str], values: Collection[str]) -> dict[str, int]:
     """The id of each value that this unique column holds."""
+    if not values or not connection.execute(select(column.table.c.id).limit(1)).first():
+        return {}
     return dict(rows_for(connection, select(column, column.table.c.id).where(column.in_(KEYS)), values))
 
 

@@ -47,7 +47,7 @@ def _optional(kind: Any, *names: str) -> list[Column[Any]]:
 
 
 def _certainty() -> Column[str]:
-    check = CheckConstraint("certainty IN ('exact', 'inferred', 'candidate')")
+    check = CheckConstraint("certainty = 'exact' OR certainty = 'inferred' OR certainty = 'candidate'")
     return Column("certainty", Text, check, nullable=False)
 
 
@@ -78,7 +78,7 @@ computations = Table(
     *_optional(Text, "form", "main_shape", "structure"),
     Column("fingerprint", Text, index=True),
     Column("ordered_fingerprint", Text, index=True),
-    *_optional(Text, "static", "wiring"),
+    *_optional(Text, "static", "wiring", "fault"),
 )
 ops = _list_of(
     "computation_id",

@@ -18,9 +18,7 @@ from cinncache.catalog.rows import (
     rows_for,
 )
 from cinncache.model.builds import LINKER_VERSION
-from cinncache.pir.brackets import PirSyntaxError
-from cinncache.pir.groups import parse_group
-from cinncache.pir.outlines import Outline, OutlinedOp, outline_of
+from cinncache.pir.outlines import Outline, OutlinedOp, Unparsed, outline_of
 
 _C = schema.computations.c
 _OUTLINE_COLUMNS = (
@@ -31,6 +29,7 @@ _OUTLINE_COLUMNS = (
     "ordered_fingerprint",
     "static",
     "wiring",
+    "fault",
 )
 _OUTLINES = select(_C.id, _C.digest, *(_C[name] for name in _OUTLINE_COLUMNS)).where(_C.id.in_(KEYS))
 _PRINTS = select(_C.digest, _C.text).where(_C.digest.in_(KEYS))
@@ -62,7 +61,7 @@ def load_sources(connection: Connection, digests: Collection[str]) -> dict[str, 
 
 
 def keep_computations(
-    connection: Connection, prints: Mapping[str, str], outlines: Mapping[str, Outline]
+    connection: Connection, prints: Mapping[str, str], outlines: Mapping[str, Outline | Unparsed]
 ) -> dict[str, int]:
     """The id for each digest."""
     held = ids_of(connection, _C.digest, prints)
@@ -76,41 +75,34 @@ def keep_computations(
     return held | added
 
 
-def _outline_row(outline: Outline | None) -> Row:
-    if not outline:
-        return [None] * len(_OUTLINE_COLUMNS)
+def _outline_row(outline: Outline | Unparsed) -> Row:
+    if isinstance(outline, Unparsed):
+        return *[None] * (len(_OUTLINE_COLUMNS) - 1), outline.reason
     digests = (outline.structure, outline.fingerprint, outline.ordered, outline.static, outline.wiring)
-    return outline.form, outline.main_shape, *digests
+    return outline.form, outline.main_shape, *digests, None
 
 
-def _insert_ops(connection: Connection, outlines: Mapping[int, Outline]) -> None:
+def _insert_ops(connection: Connection, outlines: Mapping[int, Outline | Unparsed]) -> None:
     lists = (
         (row_id, [(op.name, op.dtype, op.shape, op.origin, op.layer) for op in outline.ops])
         for row_id, outline in outlines.items()
+        if isinstance(outline, Outline)
     )
     insert_lists(connection, schema.ops, lists)
 
 
-def load_outlines(connection: Connection, ids: Collection[int]) -> dict[int, Outline]:
-    """A print that today's parser refuses has none."""
+def load_outlines(connection: Connection, ids: Collection[int]) -> dict[int, tuple[str, Outline | Unparsed]]:
+    """The digest and outline for each id."""
     ops = lists_for(connection, schema.ops, ids)
-    return {
-        row_id: Outline(
-            digest,
-            form,
-            tuple([OutlinedOp(*op) for op in ops[row_id]]),
-            main_shape,
-            structure,
-            ordered,
-            static,
-            wiring,
-            is_definite=fingerprint is not None,
+    loaded: dict[int, tuple[str, Outline | Unparsed]] = {}
+    for row in rows_for(connection, _OUTLINES, ids):
+        row_id, digest, form, main_shape, structure, fingerprint, ordered, static, wiring, fault = row
+        own = tuple([OutlinedOp(*op) for op in ops[row_id]])
+        outline = Outline(
+            digest, form, own, main_shape, structure, ordered, static, wiring, fingerprint is not None
         )
-        for row_id, digest, form, main_shape, structure, fingerprint, ordered, static, wiring in rows_for(
-            connection, _OUTLINES, ids
-        )
-        if form
-    }
+        loaded[row_id] = digest, outline if fault is None else Unparsed(fault)
+    return loaded
 
 
 def load_prints(connection: Connection, digests: Collection[str]) -> dict[str, str]:
@@ -128,14 +120,11 @@ def outline_again(connection: Connection) -> None:
         )
     )
     for row_id, digest, text in rows_for(connection, texts, stale):
-        try:
-            outline = outline_of(digest, parse_group(text))
-        except PirSyntaxError:
-            outline = None
+        outline = outline_of(digest, text)
         connection.execute(
             rewrite, {"row_id": row_id, **dict(zip(_OUTLINE_COLUMNS, _outline_row(outline), strict=True))}
         )
-        _insert_ops(connection, {row_id: outline} if outline else {})
+        _insert_ops(connection, {row_id: outline})
 
 
 def drop_unused(connection: Connection) -> None:

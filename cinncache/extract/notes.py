@@ -1,13 +1,16 @@
 """What the readers of one file share."""
 
+import re
+from collections.abc import Callable
+
 import xxhash
 
 from cinncache.extract.facts import Problem
 from cinncache.logs.records import Record
-from cinncache.pir.outlines import Outline
 from cinncache.settings import Setting
 
 MAX_PROBLEMS = 1000
+_OP_ID = re.compile(rb'" \[id:\d+\]')
 
 
 def text_of(raw: bytes) -> str:
@@ -15,16 +18,27 @@ def text_of(raw: bytes) -> str:
 
 
 class Notes:
-    def __init__(self) -> None:
+    def __init__(self, announce: Callable[[str, str], None] | None = None) -> None:
+        """`announce` is called with the digest and text of each new print."""
+        self._announce = announce
         self.problems: list[Problem] = []
         self.prints: dict[str, str] = {}  # each distinct group's text, by digest
-        self.outlines: dict[str, Outline] = {}
         self.sources: dict[str, str] = {}  # each distinct kernel's code, by digest
         self.settings: set[Setting] = set()  # shown to be on by output that gives no fact
         self.skipping_dumps: set[bytes | None] = set()  # the streams that are in some other pass's dump
         self.source_record: int | None = None  # the line of a record that announced source code
         self.inserting: dict[bytes | None, bytes] = {}  # by stream: the hash of the last whole Insert
         self._read_until: dict[tuple[str, bytes | None], int] = {}
+
+    def keep_print(self, printed: bytes) -> str:
+        """Returns its digest. Groups that share a hash differ only in op ids, so those are left out."""
+        printed = _OP_ID.sub(b'"', printed)
+        digest = xxhash.xxh3_128_hexdigest(printed)
+        if digest not in self.prints:
+            self.prints[digest] = text = text_of(printed)
+            if self._announce:
+                self._announce(digest, text)
+        return digest
 
     def keep_source(self, code: bytes) -> str:
         """Returns its digest."""

@@ -36,10 +36,15 @@ def printable(path: str) -> str:
     return os.fsencode(path).decode(errors="backslashreplace").replace("\n", "\\n")
 
 
-def read_input(found: Found, advance: Callable[[int], None] | None = None) -> Input | Unread:
+def read_input(
+    found: Found,
+    advance: Callable[[int], None] | None = None,
+    announce: Callable[[str, str], None] | None = None,
+) -> Input | Unread:
+    """Its prints are not outlined yet. `announce` gets each print, and `advance` each number of bytes."""
     if _ENVIRONMENT_FILE.fullmatch(os.path.basename(found.path)):
         return Unread("a launcher's copy of the environment, which is never read")
-    notes = Notes()
+    notes = Notes(announce)
     item = Input(
         label=printable(found.path),
         path=printable(found.path if found.path == STDIN else os.path.realpath(found.path)),
@@ -49,7 +54,6 @@ def read_input(found: Found, advance: Callable[[int], None] | None = None) -> In
         settings=notes.settings,
         prints=notes.prints,
         sources=notes.sources,
-        outlines=notes.outlines,
     )
     if found.is_folder:
         item.cache, item.digest = read_cache_folder(found.path, notes)

@@ -8,30 +8,54 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from multiprocessing.queues import Queue
 
 from msgspec import json
 
 from cinncache.errors import Error
 from cinncache.ingest.files import Unread, read_input
+from cinncache.ingest.outlining import Outliner
 from cinncache.logs.discovery import Found
 from cinncache.model.inputs import Input
 
 _WORTH_A_POOL_BYTES = 64 << 20
 _PROGRESS_SECONDS = 0.2
+_PRINTS_AT_ONCE = 100
 _RESULT: json.Decoder[Input | Unread] = json.Decoder(Input | Unread)
 
-_bytes_read: "ctypes.Array[ctypes.c_longlong]"  # in a worker: of each input, shared with the parent
+# In a worker, shared with the parent: how much of each input was read, and the prints that were found.
+_bytes_read: "ctypes.Array[ctypes.c_longlong]"
+_prints: "Queue[dict[str, str]]"
 
 
 def read_all(
     found: list[Found], jobs: int, advance: Callable[[int], None] | None, meanwhile: Callable[[], None]
 ) -> list[Input | Unread]:
+    """A result for each of `found`, in its order."""
+    outliner = Outliner()
     if jobs < 2 or sum(item.size for item in found) < _WORTH_A_POOL_BYTES:
         meanwhile()
-        return [read_input(item, advance) for item in found]
+        results = [read_input(item, advance) for item in found]
+    else:
+        results = _read_in_pool(found, jobs, advance, meanwhile, outliner)
+    for result in results:
+        if isinstance(result, Input):
+            outliner.outline(result)
+    return results
+
+
+def _read_in_pool(
+    found: list[Found],
+    jobs: int,
+    advance: Callable[[int], None] | None,
+    meanwhile: Callable[[], None],
+    outliner: Outliner,
+) -> list[Input | Unread]:
+    others = set(multiprocessing.active_children())  # of a program that uses the API
     bytes_read = multiprocessing.RawArray(ctypes.c_longlong, len(found))
+    prints: Queue[dict[str, str]] = multiprocessing.Queue()
     with ProcessPoolExecutor(
-        min(jobs, len(found)), initializer=_start_worker, initargs=(bytes_read,)
+        min(jobs, len(found)), initializer=_start_worker, initargs=(bytes_read, prints)
     ) as pool:
         try:
             futures = {i: pool.submit(_read, item, i) for i, item in enumerate(found) if item.size}
@@ -39,17 +63,18 @@ def read_all(
             own = {
                 i: read_input(item) for i, item in enumerate(found) if not item.size
             }  # a pipe is ours alone
-            shown = 0
-            while advance and wait(futures.values(), _PROGRESS_SECONDS).not_done:
-                advance((total := sum(bytes_read)) - shown)
-                shown = total
-            return [
-                _RESULT.decode(futures[i].result()) if i in futures else own[i] for i in range(len(found))
-            ]
+            with outliner.working_ahead(prints):
+                shown = 0
+                while advance and wait(futures.values(), _PROGRESS_SECONDS).not_done:
+                    advance((total := sum(bytes_read)) - shown)
+                    shown = total
+                return [
+                    _RESULT.decode(futures[i].result()) if i in futures else own[i] for i in range(len(found))
+                ]
         except BrokenProcessPool as error:
             raise Error("a process that was reading an input was killed", "try --jobs 1") from error
         except BaseException:
-            for worker in multiprocessing.active_children():
+            for worker in set(multiprocessing.active_children()) - others:
                 worker.kill()
             raise
 
@@ -58,13 +83,22 @@ def _read(item: Found, position: int) -> bytes:
     def advance(size: int) -> None:
         _bytes_read[position] += size
 
-    return json.encode(read_input(item, advance))  # several times faster than pickle
+    def announce(digest: str, text: str) -> None:
+        batch[digest] = text
+        if len(batch) == _PRINTS_AT_ONCE:
+            _prints.put(dict(batch))
+            batch.clear()
+
+    batch: dict[str, str] = {}
+    result = read_input(item, advance, announce)
+    return json.encode(result)  # several times faster than pickle
 
 
-def _start_worker(bytes_read: "ctypes.Array[ctypes.c_longlong]") -> None:
+def _start_worker(bytes_read: "ctypes.Array[ctypes.c_longlong]", prints: "Queue[dict[str, str]]") -> None:
     """Leave Ctrl-C to the parent, and end with it however it ends."""
-    global _bytes_read
-    _bytes_read = bytes_read
+    global _bytes_read, _prints
+    _bytes_read, _prints = bytes_read, prints
+    prints.cancel_join_thread()  # the result has every print, so those still queued may be dropped
 
     def follow_parent() -> None:
         if parent := multiprocessing.parent_process():

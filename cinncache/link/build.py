@@ -4,6 +4,7 @@ import os
 
 from cinncache.extract import facts
 from cinncache.link.cache.kernels import KernelJoiner
+from cinncache.link.cache.prints import Prints
 from cinncache.link.cache.process import derive_entries, total
 from cinncache.link.cache.profiles import distinct_profiles
 from cinncache.link.errors.checks import link_checks
@@ -20,9 +21,9 @@ from cinncache.model.traces import ProcessTrace
 
 def derive_build(inputs: list[Input]) -> DerivedBuild:
     inputs = sorted(inputs, key=lambda item: (item.path, item.digest))
-    outlines = {digest: outline for item in inputs for digest, outline in item.outlines.items()}
+    prints = Prints({digest: outline for item in inputs for digest, outline in item.outlines.items()})
     processes = identify(inputs)
-    compiled = [derive_entries(process, outlines) for process in processes]
+    compiled = [derive_entries(process, prints) for process in processes]
 
     joiner = KernelJoiner([entry for result in compiled for entry in result.entries], processes, inputs)
     joiner.join_code()
@@ -49,7 +50,9 @@ def derive_build(inputs: list[Input]) -> DerivedBuild:
         has_trace=bool(traces),
         settings=evident_settings(inputs, processes, entries),
     )
-    warnings = [*_problems(inputs), *joiner.warnings(), *(w for result in compiled for w in result.warnings)]
+    order = {item.label: position for position, item in enumerate(inputs)}
+    warnings = [*_problems(inputs), *joiner.warnings(), *prints.warnings]
+    warnings.sort(key=lambda notice: (order.get(notice.file, len(order)), notice.line))
     remarks = Remarks(
         warnings, joiner.notes + profile_notes, _missing_dumps(inputs, processes), _cache_faults(inputs)
     )
@@ -90,7 +93,7 @@ def _problems(inputs: list[Input]) -> list[Notice]:
             p.message,
         )
         for item in inputs
-        for p in sorted(item.problems, key=lambda problem: problem.line)
+        for p in item.problems
     ]
 
 

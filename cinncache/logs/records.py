@@ -51,6 +51,11 @@ class Record(Origin):
         self._block = b""
 
     @property
+    def is_kept(self) -> bool:
+        """Whether the scanner gives this same object again when its text repeats."""
+        return not self._block
+
+    @property
     def ends_file(self) -> bool:
         """The file ends in this line, with no newline: its last word may be cut."""
         return self._end > len(self._block)

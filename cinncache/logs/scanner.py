@@ -58,7 +58,9 @@ class Scanner:
             for position, trigger in _search(self._database, block):
                 if position > end:
                     counted, start = start, block.rfind(b"\n", 0, position - 1) + 1
-                    line += block.count(b"\n", counted, start)
+                    line += (
+                        start - counted - len(block[counted:start].replace(b"\n", b""))
+                    )  # faster than count
                     end = block.find(b"\n", position - 1)
                     end, hits_in_line = len(block) if end < 0 else end, 0
                 if (hits_in_line := hits_in_line + 1) > _MAX_HITS_PER_LINE:
@@ -76,7 +78,9 @@ class Scanner:
                 yield trigger, record
                 if record.known is not None and record.line < line and not record.before:
                     self._keep(trigger, text, record)
-            self.lines = line + block.count(b"\n", start) - block.endswith(b"\n")
+            self.lines = (
+                line + len(block) - start - len(block[start:].replace(b"\n", b"")) - block.endswith(b"\n")
+            )
             self._last_line = block[block.rfind(b"\n", 0, -1) + 1 :]
 
     def _keep(self, trigger: int, text: bytes | None, record: Record) -> None:

@@ -6,7 +6,7 @@ from msgspec import Struct, field
 
 from cinncache.extract.facts import CacheFolder, Problem, Profile
 from cinncache.model.processes import SortedFacts
-from cinncache.pir.outlines import Outline
+from cinncache.pir.outlines import Outline, Unparsed
 from cinncache.settings import Setting
 
 InputKind = Literal["log", "source", "profile", "cache"]
@@ -28,5 +28,5 @@ class Input(Struct, tag=True):
     prints: dict[str, str] = {}
     sources: dict[str, str] = {}
     # Derived from the rest, and so not stored with it.
-    outlines: dict[str, Outline] = {}
+    outlines: dict[str, Outline | Unparsed] = {}
     sorted: SortedFacts = field(default_factory=SortedFacts)

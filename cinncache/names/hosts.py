@@ -1,7 +1,8 @@
 """Counter names (`fn_a_`, `fn_a__0`) and host functions (`fn_a__<hash>`, `..._cloned_2`)."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 _LEAF = re.compile(r"_cloned_([0-9]{1,9})$")
 # A counter has at most ten digits, and a hash almost never so few.
@@ -29,11 +30,20 @@ _WORDS = {
     "split_with_num": ("split", "split"),
     "where": ("select", "select"),
 }
+# Ops whose word is their name, as far as CINN's own logs and source show.
+_PLAIN_WORDS = (
+    "abs and any all arange assign_out cast ceil concat cos equal erf exp floor gather greater "
+    "isinf isnan less log logical mean not or remainder reshape round rsqrt scale "
+    "sigmoid sign sin slice sqrt tan tanh than transpose tril variance"
+)
+_KNOWN_TOKENS = frozenset(
+    re.split("[ _]", " ".join([_PLAIN_WORDS, *(" ".join(words) for words in _WORDS.values())]))
+)
 
 
 def split_leaf(name: str) -> tuple[str, int | None]:
     """`fn_a__cloned_2` is leaf 2 of `fn_a_`."""
-    leaf = _LEAF.search(name)
+    leaf = _LEAF.search(name) if "_cloned_" in name else None
     return (name[: leaf.start()], int(leaf[1])) if leaf else (name, None)
 
 
@@ -77,6 +87,37 @@ def stem_in_any_era(name: str) -> str:
 
 def stems_for(op_names: Iterable[str]) -> set[str]:
     """The stem that these ops would get, in the long and the short spelling."""
-    bare = [name.rpartition(".")[2] for name in op_names]
-    spellings = ([_WORDS.get(op, (op, op))[spelling] for op in bare] for spelling in (0, 1))
-    return {"_".join(["fn", *words]).rstrip("_") for words in spellings}
+    words = list(map(_words_of, op_names))
+    return {"_".join(["fn", *[pair[spelling] for pair in words]]).rstrip("_") for spelling in (0, 1)}
+
+
+@lru_cache(maxsize=1024)
+def _words_of(op_name: str) -> tuple[str, str]:
+    bare = op_name.rpartition(".")[2]
+    return _WORDS.get(bare, (bare, bare))
+
+
+def spells(name: str, op_names: Sequence[str]) -> bool:
+    """Whether a group with these ops could have this name.
+
+    Other builds may spell a few ops otherwise. So words that are not known to be any op's may stand for one.
+    """
+    if stem_of(name) in stems_for(op_names):
+        return True
+    tokens = _tokens(stem_of(name))[1:]
+    bare = [op.rpartition(".")[2] for op in op_names]
+    known = _KNOWN_TOKENS.union(*map(_tokens, bare))
+    ends = {0}
+    for op in bare:
+        spellings = [_tokens(word) for word in (op, *_WORDS.get(op, ()))]
+        ends = {
+            start + size
+            for start in ends
+            for size in range(1, min(max(3, len(spellings[0])), len(tokens) - start) + 1)
+            if (word := tokens[start : start + size]) in spellings or known.isdisjoint(word)
+        }
+    return len(tokens) in ends
+
+
+def _tokens(text: str) -> list[str]:
+    return [token for token in text.split("_") if token]

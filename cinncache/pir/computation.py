@@ -148,9 +148,9 @@ def _unused_results(ops: tuple[Op, ...]) -> list[str]:
     return [value for op in ops for value in op.results if value not in used]
 
 
-def arithmetic_attributes(op: Op) -> Attributes:
+def arithmetic_attributes(op_name: str, attributes: Attributes) -> Attributes:
     """The attributes that affect the result, in today's spelling."""
-    return _sort_attributes(op.name, op.attributes)[0]
+    return _sort_attributes(op_name, attributes)[0]
 
 
 @lru_cache(maxsize=4096)

@@ -43,8 +43,12 @@ class Op(Struct, frozen=True, gc=False):
         """The value of an attribute, without the quotes of a string."""
         for key, value in self.attributes:
             if key == name:
-                return value[1:-1].replace('\\"', '"') if value.startswith('"') else value
+                return unquoted(value)
         return None
+
+
+def unquoted(value: str) -> str:
+    return value[1:-1].replace('\\"', '"') if value.startswith('"') else value
 
 
 def parse_op(line: str) -> Op:

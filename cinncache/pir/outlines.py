@@ -3,12 +3,13 @@
 import hashlib
 import math
 from functools import lru_cache
-from typing import Any
 
-from msgspec import Struct, json
+from msgspec import Struct
 
+from cinncache.pir.brackets import PirSyntaxError
 from cinncache.pir.computation import YIELD_STORE, Form, arithmetic_attributes, normalise
-from cinncache.pir.groups import Group, printed_inputs
+from cinncache.pir.groups import Group, parse_group, printed_inputs
+from cinncache.pir.ops import Attributes, unquoted
 from cinncache.pir.tensors import Tensor
 
 # These only move or shape data, so they say little about a group.
@@ -27,7 +28,7 @@ class OutlinedOp(Struct, frozen=True, array_like=True, gc=False):
     layer: str | None
 
 
-class Outline(Struct, frozen=True):
+class Outline(Struct, frozen=True, tag=True):
     digest: str  # of the print's text, less its op ids
     form: Form
     ops: tuple[OutlinedOp, ...]
@@ -90,55 +91,63 @@ def _bare(op_name: str) -> str:
     return op_name.rpartition(".")[2]
 
 
-def outline_of(digest: str, group: Group) -> Outline:
+class Unparsed(Struct, frozen=True, tag=True):
+    """Why a print has no outline."""
+
+    reason: str
+
+
+def outline_of(digest: str, text: str) -> Outline | Unparsed:
+    try:
+        return _outline(digest, parse_group(text))
+    except PirSyntaxError as error:
+        return Unparsed(str(error))
+
+
+def _outline(digest: str, group: Group) -> Outline:
     computation = normalise(group)
     inputs = printed_inputs(group)
     tensors = dict.fromkeys([*inputs, *(tensor for op in group.ops for tensor in op.result_types)])
-    main = max(tensors, key=lambda tensor: (_size(tensor), "f" in tensor.dtype), default=Tensor("nothing"))
+    main = max(tensors, key=_prominence, default=Tensor("nothing"))
     structure = computation.fingerprint()
     in_op_order = computation.output_order == computation.outputs
     hides_symbols = group.is_region and (
         any("-1" in tensor.static_dims for tensor in tensors) or any(map(_may_hold_data, inputs))
     )
-    ops = [
-        OutlinedOp(
-            op.name,
-            *_first_result(op.result_types),
-            op.attribute("comp_op_name"),
-            op.attribute("struct_name"),
-        )
-        for op in group.ops
-    ]
+    described = [_describe(op.name, op.attributes, op.result_types) for op in group.ops]
     return Outline(
         digest,
         computation.form,
-        tuple(ops),
+        tuple([outlined for outlined, _ in described]),
         f"{main.dtype}[{', '.join(main.dims)}]",
         structure,
         ordered=structure if in_op_order else computation.ordered_fingerprint(),
-        static=_digest(
-            [(op.name, _static_types(op.result_types), arithmetic_attributes(op)) for op in group.ops]
-        ),
-        wiring=_digest([node.operands for node in computation.nodes]),
+        static=_digest("\n".join([static for _, static in described])),
+        wiring=_digest(";".join([" ".join(node.operands) for node in computation.nodes])),
         is_definite=not hides_symbols,
     )
 
 
-def _digest(items: list[Any]) -> str:
-    return hashlib.sha256(json.encode(items)).hexdigest()[:16]
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+@lru_cache(maxsize=8192)
+def _describe(name: str, attributes: Attributes, results: tuple[Tensor, ...]) -> tuple[OutlinedOp, str]:
+    """The op's outline, and as text what every form of print shows of it."""
+    dtype, shape = (results[0].dtype, f"[{', '.join(results[0].dims)}]") if results else (None, None)
+    labels = {key: unquoted(value) for key, value in attributes if key in ("comp_op_name", "struct_name")}
+    types = [(tensor.dtype, tensor.static_dims) for tensor in results]
+    outlined = OutlinedOp(name, dtype, shape, labels.get("comp_op_name"), labels.get("struct_name"))
+    return outlined, f"{name} {types} {arithmetic_attributes(name, attributes)}"
 
 
 @lru_cache(maxsize=4096)
-def _static_types(tensors: tuple[Tensor, ...]) -> str:
-    return " ".join(f"{tensor.dtype}{tensor.static_dims}" for tensor in tensors)
+def _prominence(tensor: Tensor) -> tuple[int, bool]:
+    """A mask is as large as the values that it selects, and says less."""
+    return _size(tensor), "f" in tensor.dtype
 
 
-@lru_cache(maxsize=4096)
-def _first_result(results: tuple[Tensor, ...]) -> tuple[str | None, str | None]:
-    return (results[0].dtype, f"[{', '.join(results[0].dims)}]") if results else (None, None)
-
-
-@lru_cache(maxsize=4096)
 def _size(tensor: Tensor) -> int:
     return math.prod(int(dim[:19]) if dim.isdecimal() else _USUAL_DYNAMIC_DIM for dim in tensor.dims)
 

@@ -41,7 +41,7 @@ def _optional(kind: Any, *names: str) -> list[Column[Any]]:
 
 
 def _certainty() -> Column[str]:
-    check = CheckConstraint("certainty IN ('exact', 'inferred', 'candidate')")
+    check = CheckConstraint("certainty = 'exact' OR certainty = 'inferred' OR certainty = 'candidate'")
     return Column("certainty", Text, check, nullable=False)
 
 
@@ -72,7 +72,7 @@ computations = Table(
     *_optional(Text, "form", "main_shape", "structure"),
     Column("fingerprint", Text, index=True),
     Column("ordered_fingerprint", Text, index=True),
-    *_optional(Text, "static", "wiring"),
+    *_optional(Text, "static", "wiring", "fault"),
 )
 ops = _list_of(
     "computation_id",

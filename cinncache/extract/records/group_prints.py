@@ -2,15 +2,10 @@
 
 import re
 
-import xxhash
-
 from cinncache.extract.notes import Notes, text_of
 from cinncache.logs.glog import CUT_LENGTHS
 from cinncache.logs.records import Record
 from cinncache.pir.brackets import PirSyntaxError
-from cinncache.pir.computation import YIELD_STORE
-from cinncache.pir.groups import parse_group
-from cinncache.pir.outlines import Outline, outline_of
 
 _HEADING = re.compile(rb"Group (?:id: ([^\s,]+), func_name: (\S+)|(\S+) :)")
 _INPUTS = re.compile(rb"\s*Input is")
@@ -18,7 +13,6 @@ _OUTPUTS = re.compile(rb"Output is[^\n]*(?:\n\s*[%<][^\n]*)?")
 _OP_LINES = re.compile(rb"(?:\s*\((?:%|\) = )[^\n]*)*")
 _MORE_OPS = re.compile(rb'\s*(?:\.\.\.|\xe2\x80\xa6)\s*\n|(?:[^\n]*(?<!\{)\n){1,20}?[ \t]*\(%\d+\) = "')
 _WORD_ALONE = re.compile(rb"\w+\n\s*(?:\w+\n|Input is|\(%)")
-_OP_ID = re.compile(rb'" \[id:\d+\]')
 _CUT = "glog cut it at 30,000 bytes"
 
 
@@ -37,14 +31,7 @@ def read_group(
         return None, None, None
     name = text_of(found[2]) if found[2] else None
     try:
-        outline = keep_print(notes, _ops_text(body, length))
-        if (
-            outline.form != "stated"
-            and name
-            and name.count("_yield_store") > outline.op_names.count(YIELD_STORE)
-        ):
-            raise PirSyntaxError("the record ends before its last yield_store")
-        digest = outline.digest
+        digest = notes.keep_print(_ops_text(body, length))
     except PirSyntaxError as error:
         notes.warn(record.line, f"this group's ops are unknown: {error}")
         digest = None
@@ -75,14 +62,3 @@ def _ops_text(body: bytes, length: int) -> bytes:
 
 def _reaches_cut(body: bytes, length: int) -> bool:
     return any(body[limit - length - 1 : limit - length] == b"\n" for limit in CUT_LENGTHS)
-
-
-def keep_print(notes: Notes, printed: bytes) -> Outline:
-    """Parse a print unless it was seen before; groups that share a hash differ only in op ids."""
-    printed = _OP_ID.sub(b'"', printed)
-    digest = xxhash.xxh3_128_hexdigest(printed)
-    if digest not in notes.outlines:
-        text = text_of(printed)
-        notes.outlines[digest] = outline_of(digest, parse_group(text))
-        notes.prints[digest] = text
-    return notes.outlines[digest]

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 from cinncache.extract.facts import CheckSite, KernelCall, KernelUses, Slot
 from cinncache.extract.notes import Notes
-from cinncache.extract.records.group_prints import keep_print
 from cinncache.pir.brackets import PirSyntaxError
 from cinncache.pir.groups import YIELD
 from cinncache.pir.kernel_ops import FUSION, JIT_KERNEL, float_attribute, host_function_of, integer_attribute
@@ -72,7 +71,7 @@ def _region_digest(fusion: PlacedOp, notes: Notes) -> str | None:
         return None
     try:
         _check_whole(fusion)
-        return keep_print(notes, "\n".join(inner.text for inner in fusion.regions[0]).encode()).digest
+        return notes.keep_print("\n".join(inner.text for inner in fusion.regions[0]).encode())
     except PirSyntaxError as error:
         notes.warn(fusion.line, f"this group's ops are unknown: {error}")
         return None

@@ -1,14 +1,15 @@
 """Decides which of an entry's groups compute something else than its kernel does."""
 
-from collections.abc import Mapping
-
+from cinncache.link.cache.prints import Prints
 from cinncache.model.entries import Entry, Group
 from cinncache.pir.outlines import Outline
 
 
-def compare_groups(entry: Entry, outlines: Mapping[str, Outline]) -> None:
+def compare_groups(entry: Entry, prints: Prints) -> None:
     """Sets each group's `differs`. An entry with no ops of its own takes a group's."""
-    shown = [(group, outlines[digest]) for group in entry.served if (digest := group.digest or group.region)]
+    shown = [
+        (group, outline) for group in entry.served if (outline := prints.get(group.digest or group.region))
+    ]
     if not shown:
         return
     if not entry.outline:

@@ -1,24 +1,21 @@
 """One thread's cache records to its entries."""
 
-from collections.abc import Mapping
-
 from cinncache.extract import facts
 from cinncache.link.cache.batches import Batch, Counts, count, looks_like_cache_off
-from cinncache.model.builds import Notice, ProgramCount
+from cinncache.link.cache.prints import Prints
+from cinncache.model.builds import ProgramCount
 from cinncache.model.entries import Entry, Group
 from cinncache.model.links import Evidence, Link
 from cinncache.model.processes import ThreadLog
 from cinncache.names.hosts import hash_in, split_leaf
-from cinncache.pir.outlines import Outline
 
 
 class ThreadCache:
     """Replays what one thread did to its cache. Each thread has a cache of its own."""
 
-    def __init__(self, process: str, log: ThreadLog, outlines: Mapping[str, Outline]) -> None:
+    def __init__(self, process: str, log: ThreadLog, prints: Prints) -> None:
         self.entries: dict[str, Entry] = {}
-        self.warnings: list[Notice] = []
-        self._process, self._log, self._outlines = process, log, outlines
+        self._process, self._log, self._prints = process, log, prints
         self._batches: list[Batch] = []
         self._announced: list[ProgramCount] = []
         self._keyed: Entry | None = None  # by a HashKey that awaits its FuncName
@@ -77,14 +74,15 @@ class ThreadCache:
         batch = self._walking()
         batch.constructs += 1
         self._name_is_hashed |= event.cache_off
-        digest = event.digest if event.digest in self._outlines else None
+        place = self._at(event.line, "group")
+        outline = self._prints.checked(event.digest, event.name, place)
         entry = self.entries.get(event.fusion_hash)
         if not entry:
             entry = self._entry(event.fusion_hash, batch, event.line, "compiled group")
-            entry.outline, entry.groups_complete = self._outlines.get(digest or ""), True
+            entry.outline, entry.groups_complete = outline, True
         # Some development builds rename a group before they print it.
         name = event.name if event.name and not event.name.endswith(f"__{event.fusion_hash}") else None
-        entry.served.append(Group(name, Link("exact", [self._at(event.line, "group")]), True, digest))
+        entry.served.append(Group(name, Link("exact", [place]), True, outline.digest if outline else None))
 
     def _func_name(self, event: facts.FuncName) -> None:
         entry, self._keyed = self._keyed, None
@@ -131,7 +129,7 @@ class ThreadCache:
             entry.host_function, entry.link.certainty = walked_first, "inferred" if whole else "candidate"
         if host and walked_first and host != walked_first and hash_in(host) is None:
             digest = next((group.digest for group in entry.served if group.name == host), entry.digest)
-            entry.outline = self._outlines.get(digest or "")
+            entry.outline = self._prints.get(digest)
 
     def _settle(self, batch: Batch, lowered: set[str]) -> None:
         """A hash that was never inserted is a crash, or a hit on something before the log's start."""
@@ -145,4 +143,4 @@ class ThreadCache:
                 entry.state = "disk" if entry.state == "compiled" else entry.state
 
     def _warn(self, line: int, message: str) -> None:
-        self.warnings.append(Notice(self._log.file, line, message))
+        self._prints.warn(self._at(line, "record"), message)

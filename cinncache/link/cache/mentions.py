@@ -1,22 +1,18 @@
 """Joins to a process's entries, by name, what its workers and stdout said: groups, calls and launches."""
 
-from collections.abc import Mapping
-
 from cinncache.extract import facts
+from cinncache.link.cache.prints import Prints
 from cinncache.model.entries import Entry, Group
 from cinncache.model.links import Evidence, Link
 from cinncache.model.processes import ThreadLog
 from cinncache.names.hosts import hash_in, split_leaf
-from cinncache.pir.outlines import Outline
 
 
 class Mentions:
     """A host function that no cache record names becomes an entry of its own."""
 
-    def __init__(
-        self, process: str, log: ThreadLog, entries: list[Entry], outlines: Mapping[str, Outline]
-    ) -> None:
-        self._process, self._log, self._entries, self._outlines = process, log, entries, outlines
+    def __init__(self, process: str, log: ThreadLog, entries: list[Entry], prints: Prints) -> None:
+        self._process, self._log, self._entries, self._prints = process, log, entries, prints
         # Two threads may compile one hash. Then a name means this thread's entry.
         preferred = sorted(entries, key=lambda entry: (entry.thread == log.thread, -entry.id))
         self._by_host = {entry.host_function: entry for entry in preferred if entry.host_function}
@@ -54,11 +50,12 @@ class Mentions:
         entry = self._entry_of(event.name, event.line, "lowering")
         leaf = split_leaf(event.name)[1] if event.name != entry.host_function else None
         is_better = entry.ops_source == "leaf" and (leaf or 0) < self._leaves.get(entry.id, 0)
-        outline = self._outlines.get(event.digest or "")
+        place = Evidence(self._log.file, event.line, "lowering")
+        outline = self._prints.checked(event.digest, event.name, place)
         if outline and (not entry.outline or is_better):
             entry.outline, entry.ops_source = outline, "own" if leaf is None else "leaf"
             self._leaves[entry.id] = leaf or 0
-            entry.link.evidence.append(Evidence(self._log.file, event.line, "lowering"))
+            entry.link.evidence.append(place)
 
     def _add_check(self, site: facts.CheckSite, host: str) -> None:
         entry = self._by_group[site.name] = self._entry_of(host, site.line, "check")

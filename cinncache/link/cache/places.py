@@ -3,14 +3,13 @@
 Lowering puts a `jit_kernel` in the place of each region, and keeps their order.
 """
 
-from collections.abc import Mapping
-
 from msgspec import Struct
 
 from cinncache.extract import facts
+from cinncache.link.cache.prints import Prints
 from cinncache.model.links import Evidence
 from cinncache.model.processes import Process
-from cinncache.names.hosts import stem_of, stems_for
+from cinncache.names.hosts import spells
 from cinncache.pir.outlines import Outline
 
 _MOST_WAITING = 64
@@ -28,7 +27,7 @@ class Place(Struct):
     was_compiled: bool = False  # cache records came later, and they account for its program
 
 
-def places_of(process: Process, outlines: Mapping[str, Outline]) -> list[Place]:
+def places_of(process: Process, prints: Prints) -> list[Place]:
     """The groups whose region some dump shows, in program order."""
     programs: list[list[Place]] = []
     compiled = 0  # how many of the programs came before the last cache record
@@ -37,7 +36,7 @@ def places_of(process: Process, outlines: Mapping[str, Outline]) -> list[Place]:
             compiled = len(programs)
         if not isinstance(event, facts.GroupSlots):
             continue
-        seen = [_place(slot, log.file, outlines) for slot in event.slots]
+        seen = [_place(slot, log.file, prints) for slot in event.slots]
         has_regions = any(place.region for place in seen)
         # The executor prints a lowered program at its first run, so perhaps after later ones were compiled.
         earlier = programs[-1:]
@@ -54,14 +53,13 @@ def places_of(process: Process, outlines: Mapping[str, Outline]) -> list[Place]:
     return [place for program in programs for place in program if place.region]
 
 
-def _place(slot: facts.Slot, file: str, outlines: Mapping[str, Outline]) -> Place:
-    place = Place(
-        slot.results, outlines.get(slot.digest or ""), host_function=slot.host_function, check=slot.check
-    )
+def _place(slot: facts.Slot, file: str, prints: Prints) -> Place:
+    place = Place(slot.results, host_function=slot.host_function, check=slot.check)
     if slot.is_lowered:
         place.call = Evidence(file, slot.line, "jit_kernel")
     else:
         place.region = Evidence(file, slot.line, "region")
+        place.outline = prints.checked(slot.digest, slot.check, place.region)
     return place
 
 
@@ -81,7 +79,7 @@ def _is_same_group(place: Place, later: Place) -> bool:
         return False
     if not place.outline:
         return True
-    is_named_so = not later.host_function or stem_of(later.host_function) in stems_for(place.outline.op_names)
+    is_named_so = not later.host_function or spells(later.host_function, place.outline.op_names)
     return is_named_so and place.results == later.results
 
 

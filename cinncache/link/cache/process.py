@@ -1,6 +1,6 @@
 """All that one process compiled."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -8,17 +8,16 @@ from cinncache.link.cache.collisions import compare_groups
 from cinncache.link.cache.entries import ThreadCache
 from cinncache.link.cache.mentions import Mentions
 from cinncache.link.cache.places import places_of
+from cinncache.link.cache.prints import Prints
 from cinncache.link.cache.regions import add_regions
-from cinncache.model.builds import Notice, ProgramCount
+from cinncache.model.builds import ProgramCount
 from cinncache.model.entries import Entry
 from cinncache.model.processes import Process
-from cinncache.pir.outlines import Outline
 
 
 class Compiled(Struct, frozen=True):
     entries: list[Entry]
     programs: list[ProgramCount]
-    warnings: list[Notice]
     groups: int | None
     hits: int | None
 
@@ -29,24 +28,23 @@ def total(counts: Iterable[int | None]) -> int | None:
     return sum(known) if known else None
 
 
-def derive_entries(process: Process, outlines: Mapping[str, Outline]) -> Compiled:
-    caches = [ThreadCache(process.label, log, outlines) for log in process.logs]
+def derive_entries(process: Process, prints: Prints) -> Compiled:
+    caches = [ThreadCache(process.label, log, prints) for log in process.logs]
     counts = [cache.replay() for cache in caches]
     entries = [entry for cache in caches for entry in cache.entries.values()]
     for log in process.logs:
-        Mentions(process.label, log, entries, outlines).join()
+        Mentions(process.label, log, entries, prints).join()
     groups = total(count.groups for count in counts)
-    if places := places_of(process, outlines):
-        add_regions(process.label, places, entries, outlines)
+    if places := places_of(process, prints):
+        add_regions(process.label, places, entries, prints)
         if groups == sum(bool(group.region) for entry in entries for group in entry.served):
             for entry in entries:
                 entry.groups_complete = bool(entry.served)
     for entry in entries:
-        compare_groups(entry, outlines)
+        compare_groups(entry, prints)
     return Compiled(
         entries,
         [program for count in counts for program in count.programs],
-        [warning for cache in caches for warning in cache.warnings],
         groups,
         total(count.hits for count in counts),
     )

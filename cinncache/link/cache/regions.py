@@ -4,27 +4,25 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from cinncache.link.cache.places import Place
+from cinncache.link.cache.prints import Prints
 from cinncache.model.entries import Entry, Group
 from cinncache.model.links import Link
-from cinncache.names.hosts import counter_of, stem_of, stems_for
-from cinncache.pir.outlines import Outline
+from cinncache.names.hosts import counter_of, spells, stem_of, stems_for
 
 _Served = tuple[Entry, Group]
 
 
-def add_regions(
-    process: str, places: list[Place], entries: list[Entry], outlines: Mapping[str, Outline]
-) -> None:
+def add_regions(process: str, places: list[Place], entries: list[Entry], prints: Prints) -> None:
     """A region that nothing links to a host, and that no entry could be for, becomes an entry of its own."""
     named = {group.name: (entry, group) for entry in entries for group in entry.served if group.name}
     by_host = {entry.host_function: entry for entry in reversed(entries) if entry.host_function}
     stems = {stem_of(name) for name in (*named, *by_host)}
     nameless = any(not (entry.host_function or entry.groups) for entry in entries)
-    in_order = _pair_in_order(places, named, outlines)
+    in_order = _pair_in_order(places, named, prints)
     unnamed: defaultdict[int, list[Place]] = defaultdict(list)
     for position, place in enumerate(places):
         if served := named.get(place.check or "") or in_order.get(position):
-            _give(place, *served, outlines)
+            _give(place, *served, prints)
         elif entry := by_host.get(place.host_function or ""):
             unnamed[entry.id].append(place)
         elif (
@@ -34,30 +32,28 @@ def add_regions(
         ):
             entries.append(_unlinked_entry(process, place))
     for entry in entries:
-        _add_unnamed(entry, unnamed[entry.id], outlines)
+        _add_unnamed(entry, unnamed[entry.id], prints)
 
 
-def _fits(place: Place, entry: Entry, group: Group | None, outlines: Mapping[str, Outline]) -> bool:
+def _fits(place: Place, entry: Entry, group: Group | None, prints: Prints) -> bool:
     """Whether the region could be that of this group; with no group, that of any with the entry's hash."""
     if not place.outline or place.host_function not in (None, entry.host_function or place.host_function):
         return False
-    if group and (printed := outlines.get(group.digest or "")):
+    if group and (printed := prints.get(group.digest)):
         return printed.static == place.outline.static and printed.wiring == place.outline.wiring
     if entry.outline:
         return entry.outline.static == place.outline.static
-    return stem_of(group.name if group and group.name else entry.title) in stems_for(place.outline.op_names)
+    return spells(group.name if group and group.name else entry.title, place.outline.op_names)
 
 
-def _give(place: Place, entry: Entry, group: Group, outlines: Mapping[str, Outline]) -> None:
-    if place.outline and place.region and _fits(place, entry, group, outlines):
+def _give(place: Place, entry: Entry, group: Group, prints: Prints) -> None:
+    if place.outline and place.region and _fits(place, entry, group, prints):
         group.region = place.outline.digest
         if not group.digest:
             group.link.evidence.append(place.region)
 
 
-def _pair_in_order(
-    places: list[Place], named: Mapping[str, _Served], outlines: Mapping[str, Outline]
-) -> dict[int, _Served]:
+def _pair_in_order(places: list[Place], named: Mapping[str, _Served], prints: Prints) -> dict[int, _Served]:
     """Groups of one stem are named in program order. If the log has all, the nth is the nth region."""
     groups: defaultdict[str, list[_Served]] = defaultdict(list)
     for name in sorted(named, key=counter_of):
@@ -71,16 +67,16 @@ def _pair_in_order(
     for stem, served in groups.items():
         pairs = dict(zip(regions[stem], served, strict=False))
         if len(served) == len(regions[stem]) and all(
-            places[position].check in (None, group.name) and _fits(places[position], entry, group, outlines)
+            places[position].check in (None, group.name) and _fits(places[position], entry, group, prints)
             for position, (entry, group) in pairs.items()
         ):
             paired |= pairs
     return paired
 
 
-def _add_unnamed(entry: Entry, places: list[Place], outlines: Mapping[str, Outline]) -> None:
+def _add_unnamed(entry: Entry, places: list[Place], prints: Prints) -> None:
     """Regions that lead to the entry's host function, and to no group's name."""
-    places = [place for place in places if _fits(place, entry, None, outlines)]
+    places = [place for place in places if _fits(place, entry, None, prints)]
     # Each of these may be one of the regions, so only those beyond them are new groups.
     without_region = sum(not group.region for group in entry.served)
     for place in [] if entry.groups_complete else places[without_region:]:
