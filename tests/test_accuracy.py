@@ -2,6 +2,7 @@ import pytest
 
 from cinncache.ingest.files import read_input
 from cinncache.logs.discovery import Found
+from cinncache.logs.files import File
 from tests.conftest import SAMPLES, ran, real_text, save
 from tests.groups import chain
 from tests.logs import Log
@@ -112,7 +113,7 @@ def test_check_that_fails_at_every_step_is_one_failure_with_a_count(cli):
         log.records[-1] = log.records[-1].replace("IR after lowering = {", "ForwardProgram is :\n{")
         log.fail(served[0].name, values=("2", "1"))
     assert "failed      500 times" in cli("accuracy", save("a.log", log)).out
-    kept = read_input(Found("a.log", named=True)).sorted
+    kept = read_input(Found("a.log", (File("a.log"),), named=True)).sorted
     assert len(kept.incidents) < 100 > len(kept.logs[0].events)
 
 

@@ -107,11 +107,11 @@ def cache_folder(path, meta):
 
 
 @pytest.mark.parametrize("name", [HOST, HOST[-20:]])
-def test_disk_cache_on_two_devices_is_one_entry_and_tells_a_symbols_source(cli, name):
+def test_disk_cache_on_two_devices_has_an_entry_on_each_and_tells_a_symbols_source(cli, name):
     for device in "01":
         cache_folder(f"cache/{device}/{name}", struct.pack("<QqQ4i", 1, 64, 1, 3, 0, 1, 2))
-    (entry,) = cli.json("list", "cache")["entries"]
-    assert (entry["host_function"], entry["hash"]) == (HOST, HOST[-20:])
+    listed = [(e["process"], e["host_function"], e["hash"]) for e in cli.json("list", "cache")["entries"]]
+    assert listed == [(f"cache/{device}", HOST, HOST[-20:]) for device in "01"]
     assert "// S0 is input 1, dim 2" in cli("source", HOST, "cache").out
     assert cli.json("audit", "cache")["findings"] == []
 

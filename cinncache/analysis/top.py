@@ -18,6 +18,7 @@ class Top(Struct, frozen=True):
     total_ns: int | None  # of all the profile's rows; None with launch counts alone
     entries: list[Entry]  # slowest first
     hints: list[str]
+    kernel_ns: int | None  # of the rows that are kernels: what a share is of
 
 
 def rank_entries(view: BuildView) -> Top:
@@ -36,4 +37,4 @@ def rank_entries(view: BuildView) -> Top:
             advice.OPS, "the ops of some entries are unknown: ingest the run's own log with it"
         )
     entries.sort(key=lambda entry: (-(entry.total_ns or 0), -(entry.launches or 0), entry.title))
-    return Top(totals.profile_ns, entries, hints)
+    return Top(totals.profile_ns, entries, hints, totals.kernel_ns)

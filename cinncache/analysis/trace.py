@@ -27,7 +27,7 @@ class LocatedOp(TracedOp, kw_only=True):
     )
 
     process: str
-    file: str
+    traced: ProcessTrace
     program: int | None  # its number in the process, from 1; None for ops that no dump shows
     within: Program
     entry: Entry | None  # of a jit_kernel
@@ -35,7 +35,7 @@ class LocatedOp(TracedOp, kw_only=True):
 
     @property
     def evidence(self) -> list[Evidence]:
-        return [Evidence(self.file, self.line, "op")]
+        return [self.traced.place(self.line, "op")]
 
 
 class KernelRuns(Struct):
@@ -133,7 +133,7 @@ def _locate(view: BuildView, traces: list[ProcessTrace]) -> Iterator[LocatedOp]:
                 yield LocatedOp(
                     **asdict(op),
                     process=traced.process,
-                    file=traced.file,
+                    traced=traced,
                     program=number if program.printed else None,
                     within=program,
                     entry=entries.get((traced.process, op.host_function or "")),

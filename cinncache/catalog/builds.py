@@ -12,6 +12,7 @@ from cinncache.catalog.entries import EntryWriter
 from cinncache.catalog.evidence import EvidenceRows
 from cinncache.catalog.failures import write_failures
 from cinncache.catalog.rows import Row, delete_rows, insert_lists, insert_rows, lists_for, new_ids
+from cinncache.logs.places import Stretch
 from cinncache.model.builds import (
     LINKER_VERSION,
     CacheFault,
@@ -76,7 +77,13 @@ def write_derived(connection: Connection, build_id: int, build: DerivedBuild) ->
     entries.write(process_ids, evidence)
     write_failures(connection, build_id, build.failures, process_ids, entries, evidence)
     traces = (
-        (None, process_ids[t.process], t.file, t.interleaved, zlib.compress(json.encode(t.trace), 1))
+        (
+            None,
+            process_ids[t.process],
+            t.file,
+            t.interleaved,
+            zlib.compress(json.encode((t.trace, t.stretches)), 1),
+        )
         for t in build.traces
     )
     insert_rows(connection, schema.traces, traces)
@@ -92,6 +99,7 @@ def _totals_row(totals: Totals) -> dict[str, Any]:
         "kernels": totals.kernels,
         "checks_passed": totals.checks_passed,
         "profile_ns": totals.profile_ns,
+        "kernel_ns": totals.kernel_ns,
         "unfinished": totals.unfinished,
         "without_ops": totals.without_ops,
         "has_trace": totals.has_trace,
@@ -108,6 +116,7 @@ def totals_from(row: Any) -> Totals:
         kernels=row.kernels,
         checks_passed=row.checks_passed,
         profile_ns=row.profile_ns,
+        kernel_ns=row.kernel_ns,
         unfinished=row.unfinished,
         without_ops=row.without_ops,
         has_trace=row.has_trace,
@@ -152,7 +161,9 @@ def load_traces(connection: Connection, build_id: int) -> list[ProcessTrace]:
         schema.traces, schema.processes
     )
     return [
-        ProcessTrace(label, file, interleaved, json.decode(zlib.decompress(blob), type=Trace))
+        ProcessTrace(
+            label, file, interleaved, *json.decode(zlib.decompress(blob), type=tuple[Trace, list[Stretch]])
+        )
         for label, file, interleaved, blob in connection.execute(
             query.where(processes.build_id == build_id).order_by(traces.id)
         )

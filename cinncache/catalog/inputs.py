@@ -8,10 +8,11 @@ from sqlalchemy import Connection, delete, select
 from cinncache.catalog import schema, shared
 from cinncache.catalog.rows import insert_lists, insert_rows, lists_for, new_ids
 from cinncache.extract.facts import CacheFolder, Problem, Profile
+from cinncache.logs.places import Stretch
 from cinncache.model.inputs import Input
 from cinncache.settings import Setting
 
-_WholeFacts = tuple[list[Problem], list[Setting], Profile | None, CacheFolder | None]
+_WholeFacts = tuple[list[Problem], list[Setting], Profile | None, CacheFolder | None, list[Stretch]]
 
 
 class StoredInput(Struct, frozen=True):
@@ -35,7 +36,9 @@ def add_inputs(connection: Connection, build_id: int, inputs: list[Input]) -> No
     ids = new_ids(connection, schema.inputs, range(len(inputs)))
     for position, item in enumerate(inputs):
         input_id = ids[position]
-        facts = zlib.compress(json.encode((item.problems, sorted(item.settings), item.profile, item.cache)))
+        facts = zlib.compress(
+            json.encode((item.problems, sorted(item.settings), item.profile, item.cache, item.stretches))
+        )
         row = (
             input_id,
             build_id,
@@ -64,7 +67,7 @@ def load_inputs(connection: Connection, build_id: int) -> list[Input]:
     inputs = []
     for row in rows:
         item = Input(row.label, row.path, row.kind, row.digest, row.size, row.lines)
-        item.problems, settings, item.profile, item.cache = json.decode(
+        item.problems, settings, item.profile, item.cache, item.stretches = json.decode(
             zlib.decompress(row.facts), type=_WholeFacts
         )
         item.settings = set(settings)

@@ -115,4 +115,7 @@ def graph(
     from cinncache.render import graph as renderer
 
     key = None if around is None else key_text(around, build)
-    answer(renderer, open_build(catalog, build).graph(key), form)
+    chain = open_build(catalog, build).graph(key)
+    if form == GraphFormat.mermaid:
+        say("warning", *renderer.mermaid_warnings(chain))
+    answer(renderer, chain, form)

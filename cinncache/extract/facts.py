@@ -171,7 +171,7 @@ class Module(Fact, frozen=True, tag="module"):
 class KernelTime(Fact, frozen=True, tag="kernel time"):
     name: str
     launches: int
-    total_ns: int
+    total_ns: int | None  # None if the report rounded it away
     registers: int | None
 
 
@@ -179,6 +179,7 @@ class Profile(Struct, frozen=True, array_like=True):
     is_summary: bool
     total_ns: int  # of all rows, CINN's or not
     kernels: tuple[KernelTime, ...]
+    kernel_ns: int | None = None  # the same without copies and memsets
 
 
 class SymbolSource(Struct, frozen=True, array_like=True):

@@ -12,7 +12,8 @@ from cinncache.errors import Error
 from cinncache.ingest.files import printable
 from cinncache.link.build import derive_build
 from cinncache.link.processes.sorter import sort_facts
-from cinncache.logs.blocks import STDIN, starts_with
+from cinncache.logs.blocks import starts_with
+from cinncache.logs.files import STDIN
 from cinncache.model.builds import DerivedBuild
 from cinncache.model.inputs import Input
 
@@ -76,6 +77,9 @@ def _new_inputs(connection: Connection, build_id: int, target: Target, inputs: l
     by_path = {stored.path: stored for stored in held if stored.path != printable(STDIN)}
     afresh = f"pass --replace to start {name!r} afresh"
     new = [item for item in inputs if item.digest not in digests]
+    if new:  # another rank's log may have come with the same dump
+        equal = (item for item in inputs if item.digest in digests and item.is_same_in_every_rank)
+        new += [item for item in equal if item.path not in by_path]
     for item in new:
         if earlier := by_path.get(item.path):
             if not starts_with(item.path, earlier.size, earlier.digest):

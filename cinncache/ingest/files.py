@@ -13,8 +13,10 @@ from cinncache.extract.files.table import OpenFile, read_file
 from cinncache.extract.notes import Notes
 from cinncache.extract.run_facts import Extracted
 from cinncache.link.processes.sorter import ProcessSorter
-from cinncache.logs.blocks import STDIN, BlockReader
+from cinncache.logs.blocks import BlockReader
 from cinncache.logs.discovery import Found
+from cinncache.logs.files import STDIN
+from cinncache.logs.places import Stretch
 from cinncache.logs.records import Record
 from cinncache.model.inputs import Input
 
@@ -56,9 +58,9 @@ def read_input(
         sources=notes.sources,
     )
     if found.is_folder:
-        item.cache, item.digest = read_cache_folder(found.path, notes)
+        item.cache, item.digest = read_cache_folder(found.path, found.files, notes)
         return item
-    return _read_file(item, found, BlockReader(found.path, advance), notes)
+    return _read_file(item, found, BlockReader(found.files, advance), notes)
 
 
 def _read_file(item: Input, found: Found, reader: BlockReader, notes: Notes) -> Input | Unread:
@@ -70,19 +72,20 @@ def _read_file(item: Input, found: Found, reader: BlockReader, notes: Notes) -> 
 
     try:
         file = OpenFile(reader, notes, take, named=found.named)
+        read_file(file)
     except Error as error:
         if found.named:
             raise
         return Unread(error.message, is_fault=True)
-    read_file(file)
     item.journal, item.sorted, item.profile = journal.finish(), sorter.finish(), file.profile
     if file.has_records or item.sorted.logs:
         item.kind = "log"
     elif item.sorted.modules or item.profile:
         item.kind = "source" if item.sorted.modules else "profile"
     else:
-        return Unread(file.remark, is_fault=bool(reader.damage))
+        return Unread(file.remark, file.is_fault)
     if reader.damage:
         notes.warn(file.lines, f"the file is damaged and was read only up to here: {reader.damage}")
     item.digest, item.size, item.lines = reader.digest, reader.size, file.lines
+    item.stretches = [Stretch(part.start, printable(part.file), part.line) for part in reader.stretches]
     return item

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack
 
 from msgspec import Struct
 
@@ -12,8 +12,8 @@ from cinncache.errors import Error
 from cinncache.extract.files.disk_cache import is_cache_folder
 from cinncache.ingest.files import printable
 from cinncache.ingest.workers import read_all
-from cinncache.logs.blocks import STDIN
-from cinncache.logs.discovery import discover
+from cinncache.logs.discovery import Discovery
+from cinncache.logs.files import STDIN
 from cinncache.model.builds import Notice
 from cinncache.model.inputs import Input
 
@@ -50,15 +50,20 @@ def read_paths(
     """`meanwhile` is the caller's own work, done while other processes read, or else first."""
     if not paths:
         raise Error("there is nothing to read: name a file or a folder")
-    found, passed_over = discover(paths, is_cache_folder)
-    with progress(sum(item.size for item in found)) if progress else nullcontext() as advance:
+    with ExitStack() as stack:
+        discovery = Discovery(is_cache_folder, stack)
+        found = discovery.find(paths)
+        advance = stack.enter_context(progress(sum(item.size for item in found))) if progress else None
         results = read_all(found, jobs or os.cpu_count() or 1, advance, meanwhile)
-    inputs: dict[str, Input] = {}
-    ignored: list[Notice] = []
-    skipped = len(passed_over)
+    inputs: dict[tuple[str, str], Input] = {}
+    ignored = [
+        Notice(printable(path), None, f"the archive is damaged, and its later files are missing: {reason}")
+        for path, reason in discovery.damaged.items()
+    ]
+    skipped = discovery.passed_over
     for item, result in zip(found, results, strict=True):
         if isinstance(result, Input):
-            inputs.setdefault(result.digest, result)
+            inputs.setdefault((result.digest, result.path if result.is_same_in_every_rank else ""), result)
         elif item.named or result.is_fault:
             ignored.append(Notice(printable(item.path), None, f"nothing recognised ({result.reason})"))
         else:

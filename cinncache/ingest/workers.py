@@ -33,7 +33,7 @@ def read_all(
 ) -> list[Input | Unread]:
     """A result for each of `found`, in its order."""
     outliner = Outliner()
-    if jobs < 2 or sum(item.size for item in found) < _WORTH_A_POOL_BYTES:
+    if jobs < 2 or sum(item.size for item in found if item.can_reopen) < _WORTH_A_POOL_BYTES:
         meanwhile()
         results = [read_input(item, advance) for item in found]
     else:
@@ -58,11 +58,9 @@ def _read_in_pool(
         min(jobs, len(found)), initializer=_start_worker, initargs=(bytes_read, prints)
     ) as pool:
         try:
-            futures = {i: pool.submit(_read, item, i) for i, item in enumerate(found) if item.size}
+            futures = {i: pool.submit(_read, item, i) for i, item in enumerate(found) if item.can_reopen}
             meanwhile()
-            own = {
-                i: read_input(item) for i, item in enumerate(found) if not item.size
-            }  # a pipe is ours alone
+            own = {i: read_input(item) for i, item in enumerate(found) if i not in futures}
             with outliner.working_ahead(prints):
                 shown = 0
                 while advance and wait(futures.values(), _PROGRESS_SECONDS).not_done:

@@ -11,6 +11,7 @@ from cinncache.link.errors.checks import link_checks
 from cinncache.link.errors.failures import derive_failures
 from cinncache.link.errors.incidents import CHECK_OP
 from cinncache.link.evident_settings import evident_settings
+from cinncache.link.places import place_evidence
 from cinncache.link.processes.identity import identify
 from cinncache.model.builds import CacheFault, DerivedBuild, Notice, Remarks, Totals
 from cinncache.model.failures import Failure
@@ -45,6 +46,7 @@ def derive_build(inputs: list[Input]) -> DerivedBuild:
         kernels=sum(len(entry.kernels) for entry in listed) or None,
         checks_passed=_checks_passed(traces),
         profile_ns=total(profile.total_ns for _, profile in profiles),
+        kernel_ns=total(p.total_ns if p.kernel_ns is None else p.kernel_ns for _, p in profiles),
         unfinished=sum(entry.state == "unfinished" for entry in entries),
         without_ops=sum(not entry.outline and entry.state != "disk" for entry in listed),
         has_trace=bool(traces),
@@ -57,7 +59,9 @@ def derive_build(inputs: list[Input]) -> DerivedBuild:
         warnings, joiner.notes + profile_notes, _missing_dumps(inputs, processes), _cache_faults(inputs)
     )
     programs = [program for result in compiled for program in result.programs]
-    return DerivedBuild(totals, remarks, programs, entries, failures, traces)
+    build = DerivedBuild(totals, remarks, programs, entries, failures, traces)
+    place_evidence(build, inputs)
+    return build
 
 
 def _traces(processes: list[Process]) -> list[ProcessTrace]:

@@ -1,22 +1,19 @@
-"""A file, compressed or not, as large blocks of whole, clean lines."""
+"""A log's text as large blocks of whole, clean lines."""
 
 import os
 import re
-import sys
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from typing import BinaryIO, cast
+from collections.abc import Callable, Iterator, Sequence
 
 import xxhash
-from xopen import xopen
 
-from cinncache.errors import Error
+from cinncache.logs.archives import kind_of
+from cinncache.logs.envelopes import unwrap
+from cinncache.logs.files import Chunks, File
+from cinncache.logs.places import Stretch, place_of
 
-STDIN = "-"
 BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 4 << 20
-_DECOMPRESSED_STEP = 8 << 10
 
 # Colours and cursor moves; window titles.
 _ESCAPE_CODE = re.compile(rb"\x1b(?:\[[0-9;?]*[A-Za-z]|\][^\x07\x1b\n]{0,256}\x07)")
@@ -27,15 +24,18 @@ class CutBlock(bytes):
 
 
 class BlockReader:
-    """Reads a file once, keeping its size and digest after decompression.
+    """Reads a file, or a rotated log's parts, once. Keeps their size and digest after decompression.
 
-    Cleaning never adds or removes a line, so line numbers are those of the file.
+    Cleaning never adds or removes a line, so line numbers are those of the file, or follow from `stretches`.
     """
 
-    def __init__(self, path: str, advance: Callable[[int], None] | None = None) -> None:
-        self.path = path
+    def __init__(self, files: Sequence[File], advance: Callable[[int], None] | None = None) -> None:
+        self.path = files[-1].path
+        self.stretches: list[Stretch] = []
+        self.archive: str | None = None  # its kind, if the file is one
+        self._files = files
         self.size = 0
-        self.damage: str | None = None  # why the end of an archive could not be read
+        self.damage: str | None = None  # why the end of a compressed file could not be read
         self._digest = xxhash.xxh3_128()
         self._advance = advance
         self._blocks = self._read_blocks()
@@ -71,9 +71,7 @@ class BlockReader:
 
     def _read_blocks(self) -> Iterator[bytes]:
         unfinished, is_cut = bytearray(), False
-        for chunk in self.chunks():
-            self._digest.update(chunk)
-            self.size += len(chunk)
+        for chunk in self._text():
             if b"\0" in chunk:  # left by log rotation, and half of every character in UTF-16
                 chunk = chunk.translate(None, b"\0")
             first_end = chunk.find(b"\n")
@@ -90,32 +88,35 @@ class BlockReader:
         # A file with no LF at all, as some spreadsheets save it, is all "unfinished".
         yield _clean(bytes(unfinished.replace(b"\r", b"\n")), is_cut)
 
-    def chunks(self) -> Iterator[bytes]:
-        """The decompressed bytes as they are."""
-        with ExitStack() as stack:
-            try:
-                raw = sys.stdin.buffer if self.path == STDIN else stack.enter_context(open(self.path, "rb"))
-                stream = stack.enter_context(xopen(cast(BinaryIO, raw), "rb", threads=0))
-            except OSError as error:
-                raise Error(f"cannot read {self.path}: {error.strerror}") from error
-            # A decompressor that meets damage drops all that this one read had yielded, so ask for little.
-            step = BLOCK_BYTES if stream is raw else min(BLOCK_BYTES, _DECOMPRESSED_STEP)
-            reported = 0
-            while chunk := self._read(stream, step):
-                if self._advance:
-                    position = raw.tell() if raw.seekable() else reported + len(chunk)
-                    self._advance(position - reported)
-                    reported = position
-                yield chunk
+    def _text(self) -> Iterator[bytes]:
+        lines = 0
+        for file in self._files:
+            if len(self._files) > 1:
+                self.stretches.append(Stretch(lines + 1, file.path, 1))
+            gathered = bytearray()
+            for text, line in unwrap(file.path, self._chunks(file)):
+                if line is None:
+                    lines += text.count(b"\n") if self.stretches else 0
+                    yield text
+                    continue
+                for _ in range(text.count(b"\n")):
+                    lines += 1
+                    if place_of(self.stretches[-1:], file.path, lines) != (file.path, line):
+                        self.stretches.append(Stretch(lines, file.path, line))
+                gathered += text
+                if len(gathered) >= BLOCK_BYTES:
+                    yield bytes(gathered)
+                    gathered.clear()
+            yield bytes(gathered)
 
-    def _read(self, stream: BinaryIO, step: int) -> bytes:
-        parts: list[bytes] = []
-        try:
-            while not self.damage and (len(parts) + 1) * step <= BLOCK_BYTES and (part := stream.read(step)):
-                parts.append(part)
-        except Exception as error:  # each codec has an error class of its own
-            self.damage = str(error) or type(error).__name__
-        return b"".join(parts)
+    def _chunks(self, file: File) -> Iterator[bytes]:
+        chunks = Chunks(file, BLOCK_BYTES, self._advance)
+        for chunk in chunks:
+            self.archive = self.archive if self.size else kind_of(chunk)
+            self._digest.update(chunk)
+            self.size += len(chunk)
+            yield chunk
+        self.damage = self.damage or chunks.damage
 
 
 def _clean(block: bytes, is_cut: bool) -> bytes:
@@ -133,7 +134,7 @@ def starts_with(path: str, size: int, digest: str) -> bool:
     if not os.path.isfile(path):
         return False
     running = xxhash.xxh3_128()
-    for chunk in BlockReader(path).chunks():
+    for chunk in Chunks(File(path), BLOCK_BYTES):
         running.update(chunk[:size])
         size -= len(chunk)
         if size <= 0:

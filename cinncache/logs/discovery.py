@@ -1,53 +1,95 @@
 """The files under the paths that a user names."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
 
 from msgspec import Struct
 
 from cinncache.errors import Error
-from cinncache.logs.blocks import STDIN
+from cinncache.logs.archives import open_archive
+from cinncache.logs.files import STDIN, File
+from cinncache.logs.rotation import join_rotated
 
 
 class Found(Struct, frozen=True):
+    """A file, the parts of a rotated log, or a folder that is read as a whole."""
+
     path: str
+    files: tuple[File, ...]
     named: bool  # by the user, rather than met in a folder
     is_folder: bool = False
-    size: int = 0
+
+    @property
+    def size(self) -> int:
+        return 0 if self.is_folder else sum(file.size for file in self.files)
+
+    @property
+    def can_reopen(self) -> bool:
+        """Whether another process can read it. A pipe or an open archive is ours alone."""
+        return bool(self.size) and not any(file.open_member for file in self.files)
 
 
-def discover(
-    paths: Sequence[str], is_unit: Callable[[Collection[str]], bool]
-) -> tuple[list[Found], list[str]]:
-    """Files to read, in a fixed order, and the paths passed over.
+class Discovery:
+    """A folder whose file names satisfy `is_unit` is found whole.
 
-    A folder whose file names satisfy `is_unit` is returned whole. Hidden names, pipes and devices
-    inside a folder are passed over, and no folder is entered twice.
+    Hidden names, pipes and devices inside a folder are passed over, and no folder is entered twice.
     """
-    found: list[Found] = []
-    passed_over: list[str] = []
-    entered: set[str] = set()
-    for path in dict.fromkeys(paths):
-        if path != STDIN and not os.path.exists(path):
-            raise Error(f"{path} does not exist")
-        if path == STDIN or not os.path.isdir(path):
-            found.append(Found(path, named=True, size=0 if path == STDIN else os.path.getsize(path)))
-            continue
-        walk = os.walk(path, followlinks=True, onerror=lambda error: passed_over.append(error.filename))
-        for folder, subfolders, names in walk:
+
+    def __init__(self, is_unit: Callable[[Collection[str]], bool], stack: ExitStack) -> None:
+        self.passed_over = 0
+        self.damaged: dict[str, str] = {}  # archives whose end could not be read, and why
+        self._is_unit, self._stack = is_unit, stack
+        self._entered: set[str] = set()
+
+    def find(self, paths: Sequence[str]) -> list[Found]:
+        """What to read, in a fixed order."""
+        found: list[Found] = []
+        named: list[File] = []
+        for path in dict.fromkeys(paths):
+            if path != STDIN and not os.path.exists(path):
+                raise Error(f"{path} does not exist")
+            file = File(path, 0 if path == STDIN else os.path.getsize(path))
+            if path != STDIN and os.path.isdir(path):
+                found += self._walk(path)
+            elif path != STDIN and (archive := open_archive(file, self._stack)):
+                found += self._by_folder(archive.files)
+                if archive.damage:
+                    self.damaged[path] = archive.damage
+            else:
+                named.append(file)
+        return [Found(parts[-1].path, parts, named=True) for parts in join_rotated(named)] + found
+
+    def _walk(self, top: str) -> list[Found]:
+        def pass_over(_: OSError) -> None:
+            self.passed_over += 1
+
+        found: list[Found] = []
+        for folder, subfolders, names in os.walk(top, followlinks=True, onerror=pass_over):
             real = os.path.realpath(folder)
-            if real in entered:
+            if real in self._entered:
                 subfolders.clear()
                 continue
-            entered.add(real)
+            self._entered.add(real)
             subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-            if is_unit(names):
-                found.append(Found(os.path.normpath(folder), named=folder == path, is_folder=True))
-                continue
-            for name in sorted(names):
-                file = os.path.normpath(os.path.join(folder, name))
-                if os.path.isfile(file) and not name.startswith("."):
-                    found.append(Found(file, named=False, size=os.path.getsize(file)))
-                else:
-                    passed_over.append(file)
-    return found, passed_over
+            paths = (os.path.normpath(os.path.join(folder, name)) for name in sorted(names) if name[0] != ".")
+            files = [File(path, os.path.getsize(path)) for path in paths if os.path.isfile(path)]
+            self.passed_over += len(names) - len(files)
+            found += self._in_folder(os.path.normpath(folder), files, named=folder == top)
+        return found
+
+    def _by_folder(self, members: list[File]) -> list[Found]:
+        folders: defaultdict[str, list[File]] = defaultdict(list)
+        for file in members:
+            folders[os.path.dirname(file.path)].append(file)
+        found = [
+            item for path, files in folders.items() for item in self._in_folder(path, files, named=False)
+        ]
+        position = {file.path: number for number, file in enumerate(members)}
+        return sorted(found, key=lambda item: position[item.files[0].path])
+
+    def _in_folder(self, folder: str, files: list[File], *, named: bool) -> list[Found]:
+        if self._is_unit([os.path.basename(file.path) for file in files]):
+            return [Found(folder, tuple(files), named, is_folder=True)]
+        return [Found(parts[-1].path, parts, named=False) for parts in join_rotated(files)]

@@ -14,3 +14,6 @@ HEADER_END = re.compile(rb"\.[a-z]{1,3}:\d+\](?!\S)")
 
 # glog cuts a long record with no marker. These are the lengths that remain, header and LF included.
 CUT_LENGTHS = (29998, 29999)
+
+# glog's own line, just before the first record of a process.
+FIRST_WORDS = b"WARNING: Logging before InitGoogle"

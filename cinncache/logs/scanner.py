@@ -1,6 +1,6 @@
 """Finds the few lines that matter in blocks of bytes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
 import hyperscan
@@ -28,13 +28,26 @@ def _search(database: hyperscan.Database, block: bytes) -> list[tuple[int, int]]
     return sorted(hits)
 
 
+def _is_quoted(record: Record) -> bool:
+    """Whether it is part of a string in JSON or Python, where names run on into escapes and quotes."""
+    before, is_escaped = record.before, b"\\n" in record.message
+    if before.count(b'"') % 2:
+        return is_escaped or b'"' in record.message
+    return before.endswith(b"\\n") or (is_escaped and b"'" in before)
+
+
 class Scanner:
     """Yields a Record, and the trigger's number, for each match of a trigger.
 
     A trigger is a regular expression that stays within a line.
     """
 
-    def __init__(self, reader: BlockReader, triggers: Sequence[bytes]) -> None:
+    def __init__(
+        self, reader: BlockReader, triggers: Sequence[bytes], after_block: Callable[[bytes, int], None]
+    ) -> None:
+        """`after_block` gets each block, and the number of its first line, after its records."""
+        self._after_block = after_block
+        self.escaped: int | None = None  # the first line whose record is in a quoted string
         self.lines = 0
         self.long_line: int | None = None  # the first that was past the limit
         self.saw_glog = False
@@ -75,9 +88,13 @@ class Scanner:
                         yield trigger, record
                         continue
                 record = self._record(block, start, position, end, line)
+                if record.before and _is_quoted(record):
+                    self.escaped = self.escaped or line
+                    continue
                 yield trigger, record
                 if record.known is not None and record.line < line and not record.before:
                     self._keep(trigger, text, record)
+            self._after_block(block, self.lines + 1)
             self.lines = (
                 line + len(block) - start - len(block[start:].replace(b"\n", b"")) - block.endswith(b"\n")
             )

@@ -57,6 +57,7 @@ class Totals(Struct, frozen=True):
     kernels: int | None
     checks_passed: int | None
     profile_ns: int | None
+    kernel_ns: int | None  # the part of it that kernels took, CINN's or not
     unfinished: int
     without_ops: int
     has_trace: bool

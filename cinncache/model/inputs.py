@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from cinncache.extract.facts import CacheFolder, Problem, Profile
+from cinncache.logs.places import Stretch
 from cinncache.model.processes import SortedFacts
 from cinncache.pir.outlines import Outline, Unparsed
 from cinncache.settings import Setting
@@ -23,6 +24,7 @@ class Input(Struct, tag=True):
     settings: set[Setting] = set()
     profile: Profile | None = None
     cache: CacheFolder | None = None
+    stretches: list[Stretch] = []  # where its lines are, if they are not simply those of its file
     journal: list[bytes] = []  # its facts in the order read, before they were given to a process
     # What the facts refer to by digest.
     prints: dict[str, str] = {}
@@ -30,3 +32,9 @@ class Input(Struct, tag=True):
     # Derived from the rest, and so not stored with it.
     outlines: dict[str, Outline | Unparsed] = {}
     sorted: SortedFacts = field(default_factory=SortedFacts)
+
+    @property
+    def is_same_in_every_rank(self) -> bool:
+        """Ranks write equal source dumps and equal stdout. Any other equal input is a copy."""
+        is_stdout = self.kind == "log" and not any(log.thread for log in self.sorted.logs)
+        return not (self.profile or self.sorted.incidents) and (self.kind == "source" or is_stdout)

@@ -5,6 +5,8 @@ from typing import ClassVar
 from msgspec import Struct
 
 from cinncache.extract.run_facts import KernelRun, Tensors, Variable
+from cinncache.logs.places import Stretch, place_of
+from cinncache.model.links import Evidence
 
 
 class Operand(Struct, array_like=True):
@@ -101,3 +103,7 @@ class ProcessTrace(Struct, frozen=True, array_like=True):
     file: str
     interleaved: bool
     trace: Trace
+    stretches: list[Stretch] = []  # where the lines that it counts are
+
+    def place(self, line: int, role: str) -> Evidence:
+        return Evidence(*place_of(self.stretches, self.file, line), role)

@@ -1,5 +1,7 @@
 """A program dump: op lines, nested by the braces of ops with regions."""
 
+from __future__ import annotations
+
 import re
 
 from msgspec import Struct
@@ -14,7 +16,7 @@ _PREAMBLE = re.compile(r"\^|%\S+( \{.*\})?$|\{$")
 class PlacedOp(Struct, frozen=True):
     op: Op
     line: int
-    regions: list[list["PlacedOp"]]
+    regions: list[list[PlacedOp]]
     text: str = ""
 
 

@@ -2,7 +2,8 @@
 
 import difflib
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import groupby, zip_longest
+from os.path import commonprefix
 
 from cinncache.analysis.diff.results import Change, Diff
 from cinncache.model.entries import Entry
@@ -12,6 +13,7 @@ from cinncache.render.layout import Cell, Table, columns, duration, paragraphs, 
 
 _MOST_DETAILS = 8
 _MOST_CODE_LINES = 24
+_MARKDOWN_WIDTH = 110
 
 
 def totals(result: Diff) -> str:
@@ -32,6 +34,20 @@ def _entries(heading: str, entries: list[Entry]) -> list[str]:
     return [heading, *(line for entry in entries for line in labelled(entry, "  "))] if entries else []
 
 
+def _cut_round_differences(unified: list[str], room: int) -> list[str]:
+    """Shorten a diff's lines so that each still shows where it differs from its partner."""
+    lines = list(unified)
+    for is_change, run in groupby(range(2, len(lines)), key=lambda i: unified[i].startswith(("-", "+"))):
+        numbers = list(run) if is_change else []
+        old, new = ([i for i in numbers if unified[i][0] == sign] for sign in "-+")
+        for pair in zip(old, new, strict=False):
+            same = len(commonprefix([unified[i][1:] for i in pair]))  # noqa: RUF071
+            if same > room // 2 and any(len(unified[i]) > room for i in pair):
+                for i in pair:
+                    lines[i] = f"{unified[i][0]}...{unified[i][1 + same - room // 3 :]}"
+    return [line if len(line) <= room else f"{line[: room - 3]}..." for line in lines]
+
+
 def _change(change: Change, verbose: bool) -> list[str]:
     details = change.details
     if not verbose and len(details) > _MOST_DETAILS:
@@ -39,7 +55,7 @@ def _change(change: Change, verbose: bool) -> list[str]:
     unified = change.unified() if verbose or change.code else []
     if not verbose:
         rest = ["... --verbose shows the rest"] if len(unified) > _MOST_CODE_LINES else []
-        unified = [shorten(line, width() - 4) for line in unified[:_MOST_CODE_LINES]] + rest
+        unified = _cut_round_differences(unified, width() - 4)[:_MOST_CODE_LINES] + rest
     return [
         f"changed: {', '.join(change.kinds)}",
         *labelled(change.old, "  old "),
@@ -129,7 +145,11 @@ def markdown(result: Diff, verbose: bool = False) -> str:
     blocks += [
         [as_markdown(part)] for part in (Table(listing.headers, rows), timing_table(result)) if part.rows
     ]
-    for change in result.changed if verbose else ():
-        body = [line.replace("```", "'''") for line in change.unified()]
+    with_code = [change for change in result.changed if change.code]
+    for change in result.changed if verbose else with_code[:_MOST_DETAILS]:
+        unified = change.unified()
+        if not verbose:
+            unified = _cut_round_differences(unified, _MARKDOWN_WIDTH)[:_MOST_CODE_LINES]
+        body = [line.replace("```", "'''") for line in unified]
         blocks += [[markdown_text(change.new.short_title)], ["```diff", *body, "```"]]
     return paragraphs(*blocks, [f"- {markdown_text(note)}" for note in reuse_notes(result)])

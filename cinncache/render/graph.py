@@ -12,6 +12,7 @@ from cinncache.render.layout import inert, paragraphs, shorten, width, wrap
 
 _SHAPES = {"check": "octagon", "group": "ellipse", "entry": "cylinder", "host": "box", "kernel": "note"}
 _DRAWN_CHARACTERS = 60
+_MERMAID_EDGES, _MERMAID_CHARACTERS = 500, 50_000  # its default limits
 
 
 def _caption(graph: Chain, node: str, room: int) -> str:
@@ -103,6 +104,16 @@ def mermaid(graph: Chain) -> str:
         for a, b, data in graph.edges(data=True)
     ]
     return "\n".join(["flowchart LR", *lines])
+
+
+def mermaid_warnings(graph: Chain) -> list[str]:
+    edges, size = graph.number_of_edges(), len(mermaid(graph))
+    if edges <= _MERMAID_EDGES and size <= _MERMAID_CHARACTERS:
+        return []
+    return [
+        f"Mermaid draws at most {_MERMAID_EDGES} edges and {_MERMAID_CHARACTERS:,} characters, and this has "
+        f"{edges:,} and {size:,}; draw a part with --around KEY, or use --format dot"
+    ]
 
 
 def graphml(graph: Chain) -> str:

@@ -54,10 +54,14 @@ def _host_blocks(result: Source, host: HostSource) -> list[list[str]]:
         heading.append("// Only one of its broadcast leaves runs.")
     if not host.kernels:
         buckets = [f"//   {kernel.bucket}" for kernel in entry.kernels]
-        return [
-            heading,
-            [f"// No bucket holds {result.shape}, so nothing is launched. The buckets are:", *buckets],
-        ]
+        # Code alone does not show that it is all the code. The host function lists every kernel.
+        is_all = entry.kernels_complete and (entry.state != "seen" or all(k.grid for k in entry.kernels))
+        verdict = (
+            f"No bucket holds {result.shape}, so nothing is launched. The buckets are:"
+            if is_all
+            else f"None of the buckets in this input holds {result.shape}; it may lack some. It has:"
+        )
+        return [heading, [*_comment(verdict), *buckets]]
     return [heading, *(_kernel_lines(result, kernel) for kernel in host.kernels)]
 
 

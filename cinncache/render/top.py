@@ -12,15 +12,17 @@ def _launched(entry: Entry) -> list[Kernel]:
 
 
 def share(result: Top, nanoseconds: int | None) -> float | None:
-    return nanoseconds / result.total_ns if nanoseconds is not None and result.total_ns else None
+    return nanoseconds / result.kernel_ns if nanoseconds is not None and result.kernel_ns else None
 
 
 def headline(result: Top) -> str:
-    if result.total_ns is None:
+    if result.kernel_ns is None or (
+        result.entries and all(entry.total_ns is None for entry in result.entries)
+    ):
         return "Launches of each host function; their time is unknown."
     own = sum(entry.total_ns or 0 for entry in result.entries)
     part = f"{share(result, own) or 0:.1%}"
-    return f"CINN kernels take {duration(own)} of {duration(result.total_ns)} on the GPU ({part})."
+    return f"CINN kernels take {duration(own)} of the {duration(result.kernel_ns)} of all kernels ({part})."
 
 
 def text(result: Top) -> str:

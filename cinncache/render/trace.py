@@ -64,7 +64,7 @@ def stop_heading(stop: ProcessTrace) -> str:
 def stop_facts(stop: ProcessTrace) -> list[tuple[str, str | None]]:
     rows: list[tuple[str, str | None]] = []
     for begun in stop.trace.unfinished:
-        where = f"on {begun.thread} ({stop.file}:{begun.line})"
+        where = f"on {begun.thread} ({stop.place(begun.line, 'op')})"
         rows.append(("unfinished", f"{begun.name}, instruction {begun.instruction}, {where}"))
         rows += [("", f"  {variable}") for variable in (begun.tensors.inputs[:12] if begun.tensors else ())]
     return rows
@@ -91,7 +91,7 @@ def _program_blocks(ops: list[LocatedOp]) -> list[list[str]]:
         )
     listing = Table(("op", "id", "origin", "instr", "runs", "kernel"), rows)
     return [
-        wrap(f"{first.process}, {what} ({first.file}:{first.within.line})"),
+        wrap(f"{first.process}, {what} ({first.traced.place(first.within.line, 'program')})"),
         columns(listing, (0, 5), (1, 2, 3, 4)),
     ]
 
@@ -134,7 +134,7 @@ def _op_lines(op: LocatedOp) -> list[str]:
     rows += [*_states("before", op.before), *_states("after", op.after)]
     rows.append(("", "and more shapes, which are not kept" if op.more_states else None))
     return [
-        *wrap(f"{op.op} in {where}{op.process} ({op.file}:{op.line})"),
+        *wrap(f"{op.op} in {where}{op.process} ({op.evidence[0]})"),
         *fields(rows),
     ]
 

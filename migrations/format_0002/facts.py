@@ -84,6 +84,7 @@ class Converted:
                 [],
                 self._convert("Profile", old["profile"]),
                 self._convert("CacheFolder", old["cache"]),
+                [],
             ]
         )
         self.chunk = _pack([[[self._convert("Reading", old), None, None, None, ""]], [0], [0]])

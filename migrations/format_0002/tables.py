@@ -101,7 +101,15 @@ builds = Table(
     _required("ingested_at"),
     _required("linker", Integer),  # the version that derived it
     *_optional(
-        BigInteger, "processes", "groups", "entries", "hits", "kernels", "checks_passed", "profile_ns"
+        BigInteger,
+        "processes",
+        "groups",
+        "entries",
+        "hits",
+        "kernels",
+        "checks_passed",
+        "profile_ns",
+        "kernel_ns",
     ),
     *_optional(Integer, "unfinished", "without_ops"),
     Column("has_trace", Boolean),

@@ -3,7 +3,7 @@
 import os
 import re
 import struct
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import xxhash
 
@@ -11,6 +11,7 @@ from cinncache.extract.facts import CacheFolder, KernelCode, Module, SymbolSourc
 from cinncache.extract.notes import Notes, text_of
 from cinncache.extract.records.table import FactScanner
 from cinncache.logs.blocks import BlockReader
+from cinncache.logs.files import File
 
 LIBRARY = "cinn_cache.so"
 META = "cinn_cache.meta"
@@ -25,20 +26,27 @@ def is_cache_folder(file_names: Collection[str]) -> bool:
     return any(name in file_names for name in (LIBRARY, META, _NAMES, _SOURCE))
 
 
-def read_cache_folder(path: str, notes: Notes) -> tuple[CacheFolder, str]:
+def read_cache_folder(path: str, files: Sequence[File], notes: Notes) -> tuple[CacheFolder, str]:
     """The folder's facts, and a digest of all that they rest on."""
     parent, name = os.path.split(os.path.abspath(path))
     device = os.path.basename(parent)
     folder = _FOLDER.fullmatch(name)
-    has_library = os.path.exists(os.path.join(path, LIBRARY))
-    meta, names = _read_small(path, META), _read_small(path, _NAMES)
-    digest = xxhash.xxh3_128(repr((device, name, has_library, meta, names)).encode(errors="replace"))
-
+    has_library = False
+    small: dict[str, bytes | None] = {}
     modules: list[Module] = []
-    if os.path.isfile(source := os.path.join(path, _SOURCE)) and os.access(source, os.R_OK):
-        reader = BlockReader(source)
-        modules = [fact for fact, _ in FactScanner(reader, notes) if isinstance(fact, Module)]
-        digest.update(reader.digest.encode())
+    source_digest = ""
+    for file in files:
+        own_name = os.path.basename(file.path)
+        has_library |= own_name == LIBRARY
+        if own_name in (META, _NAMES):
+            small[own_name] = _read_small(file)
+        elif own_name == _SOURCE and (file.open_member or os.access(file.path, os.R_OK)):
+            reader = BlockReader([file])
+            modules = [fact for fact, _ in FactScanner(reader, notes) if isinstance(fact, Module)]
+            source_digest = reader.digest
+    meta, names = small.get(META), small.get(_NAMES)
+    digest = xxhash.xxh3_128(repr((device, name, has_library, meta, names)).encode(errors="replace"))
+    digest.update(source_digest.encode())
     code_file = _SOURCE if modules else None
     listed = [
         KernelCode(line, text.strip(), None)
@@ -68,12 +76,12 @@ def read_cache_folder(path: str, notes: Notes) -> tuple[CacheFolder, str]:
     return facts, digest.hexdigest()
 
 
-def _read_small(folder: str, name: str) -> bytes | None:
-    path = os.path.join(folder, name)
-    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+def _read_small(file: File) -> bytes | None:
+    try:
+        with file.open() as stream:
+            return stream.read(MAX_META_BYTES + 1)
+    except Exception:  # each archive format has error classes of its own
         return None
-    with open(path, "rb") as file:
-        return file.read(MAX_META_BYTES + 1)
 
 
 def _parse_meta(meta: bytes) -> tuple[SymbolSource, ...]:

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Protocol
 
+from cinncache.errors import Error
 from cinncache.extract.facts import Profile
-from cinncache.extract.files import profiles
 from cinncache.extract.notes import Notes
 from cinncache.extract.records.table import FactScanner
 from cinncache.extract.run_facts import Extracted
@@ -33,33 +33,48 @@ class OpenFile:
         self.has_records = False
         self.profile: Profile | None = None
         self.remark = ""  # why it gave nothing, if it did not
+        self.is_fault = False  # and it may be one of ours, so the user should hear of that
+
+
+def _pass_over_archive(file: OpenFile) -> bool:
+    """One that was named has been opened before this. Many checkpoints are zip files."""
+    file.remark = "an archive: to have it read, name its file on the command line"
+    file.is_fault = file.reader.archive == "tar" or file.reader.path.endswith(".zip")
+    return bool(file.reader.archive)
 
 
 def _pass_over_binary(file: OpenFile) -> bool:
     """Checkpoints lie beside logs, and are too large to search for nothing."""
     controls = len(file.head) - len(file.head.translate(None, _CONTROL_BYTES))
-    file.remark = "not a log"
+    file.remark, file.is_fault = "not a log", False
     return file.head.startswith(_OUR_OWN) or (not file.named and 50 * controls > len(file.head))
 
 
-def _read_profile(file: OpenFile) -> bool:
-    if header := profiles.find_header(file.head):
-        profile, file.lines = profiles.read_profile(file.reader, header, file.notes)
-        file.profile = profile if profile.total_ns else None
-        file.remark = "a profile with no row that has both a time and a name"
-    return bool(header)
-
-
 def _read_text(file: OpenFile) -> bool:
-    """A log or a source dump."""
+    """A log, a source dump, a profile, or several of them in one."""
     facts = FactScanner(file.reader, file.notes)
-    sink = file.sink
+    sink, has_records = file.sink, False
     for fact, record in facts:
         sink(fact, record)
+        has_records = has_records or record.thread is not None
     scanner = facts.scanner
-    file.lines, file.has_records = scanner.lines, scanner.saw_glog
+    file.lines, file.has_records, file.profile = scanner.lines, scanner.saw_glog, facts.profile.finish()
+    if scanner.escaped and not has_records:
+        raise Error(
+            f"{file.reader.path}:{scanner.escaped}: this log is in quoted strings, with its newlines escaped",
+            "save it as plain text, for example with `jq -r`",
+            "of JSON, only Docker's json-file logs and notebooks are read",
+        )
+    if facts.profile.fault:
+        line, fault = facts.profile.fault
+        if not scanner.saw_glog:
+            raise Error(f"{file.reader.path}:{line}: {fault.message}", *fault.hints)
+        file.notes.warn(line, f"this profile is left out: {fault.message}")
+    file.is_fault = bool(file.reader.damage)
     if file.reader.damage:
         file.remark = f"damaged: {file.reader.damage}"
+    elif facts.profile.header:
+        file.remark = "a profile with no row that has both a time and a name"
     elif scanner.long_line:
         file.remark = f"line {scanner.long_line:,} is past the limit of {MAX_LINE_BYTES >> 20} MiB"
     else:
@@ -69,7 +84,7 @@ def _read_text(file: OpenFile) -> bool:
     return True
 
 
-READERS: list[Callable[[OpenFile], bool]] = [_pass_over_binary, _read_profile, _read_text]
+READERS: list[Callable[[OpenFile], bool]] = [_pass_over_archive, _pass_over_binary, _read_text]
 
 
 def read_file(file: OpenFile) -> None:

@@ -11,10 +11,12 @@ from cinncache.extract.records import (
     ir_dumps,
     kernel_keys,
     messages,
+    profiles,
     source,
 )
 from cinncache.extract.records.messages import Reader
 from cinncache.extract.run_facts import Extracted
+from cinncache.logs import glog
 from cinncache.logs.blocks import MAX_LINE_BYTES, BlockReader
 from cinncache.logs.records import Record
 from cinncache.logs.scanner import Scanner
@@ -43,7 +45,7 @@ READERS: list[tuple[bytes, Reader]] = [
     (rb"Start Run: ", messages.read_launch),
     # Where processes begin.
     (rb"Compiling subgraph with CINN|Init commandline|, GPU Compute Capability", messages.read_start),
-    (rb"WARNING: Logging before InitGoogle", messages.read_glog_start),
+    (glog.FIRST_WORDS, messages.read_glog_start),
     (rb"New Executor is Running", messages.read_executor_start),
     (rb" Run Pod: ", messages.read_launcher_start),
     (rb"Container rank \d+ status failed", messages.read_failed_rank),
@@ -77,7 +79,9 @@ class FactScanner:
     """Yields each fact of a file with the record that stated it."""
 
     def __init__(self, reader: BlockReader, notes: Notes) -> None:
-        self.scanner = Scanner(reader, [trigger for trigger, _ in READERS])
+        self.profile = profiles.ProfileReader(notes)
+        self._readers = [*READERS, (profiles.TRIGGER, self.profile.read_header)]
+        self.scanner = Scanner(reader, [trigger for trigger, _ in self._readers], self.profile.read_rows)
         self._notes = notes
 
     def __iter__(self) -> Iterator[tuple[Extracted, Record]]:
@@ -86,7 +90,7 @@ class FactScanner:
             if record.known is not None:
                 yield record.known, record
                 continue
-            extracted = READERS[trigger][1](record, notes)
+            extracted = self._readers[trigger][1](record, notes)
             if isinstance(extracted, list):
                 for fact in extracted:
                     yield fact, record
@@ -95,3 +99,5 @@ class FactScanner:
         if self.scanner.long_line:
             limit = f"{MAX_LINE_BYTES >> 20} MiB"
             notes.warn(self.scanner.long_line, f"this line is longer than {limit}; only its end was read")
+        if self.scanner.escaped:
+            notes.warn(self.scanner.escaped, "the records in a quoted string, as here, are not read")

@@ -25,6 +25,8 @@ class KernelJoiner:
         self._by_host: defaultdict[str, list[Entry]] = defaultdict(list)
         self._by_hash: defaultdict[str | None, list[Entry]] = defaultdict(list)
         self._hosts_of: defaultdict[str, set[str]] = defaultdict(set)
+        self._device_of: dict[int, str] = {}  # for an entry that only the disk cache has: its folder
+        self._untimed: set[int] = set()  # kernels whose time a profile rounded away
         self._cut: list[tuple[Evidence, list[Entry]]] = []
         for entry in entries:
             # A compilation that crashed may have written its source, under its first group's name.
@@ -132,10 +134,11 @@ class KernelJoiner:
 
     def _attach(self, code: Code, rivals: list[Entry], item: Input) -> list[Entry]:
         """Give the code to every rival, if they are one computation and have no other code."""
+        rivals = self._on_device(rivals, item)
         contested = not self._agree(code.host, rivals)
         takers = [] if contested else [entry for entry in rivals if fits(entry, code)]
         others = (e for e in self._by_host.get(code.host, ()) if e.id not in self._logged and fits(e, code))
-        takers = takers or list(others)[:1]
+        takers = takers or self._on_device(others, item)[:1]
         if not takers:
             takers = [self._new_entry(code.host, item)]
             if rivals and not contested:
@@ -147,6 +150,13 @@ class KernelJoiner:
         if code.cut_at:
             self._cut.append((code.cut_at, takers))
         return takers
+
+    def _on_device(self, entries: Iterable[Entry], item: Input) -> list[Entry]:
+        """Each device has a disk cache of its own."""
+        device = os.path.dirname(item.label)
+        return [
+            entry for entry in entries if not item.cache or self._device_of.get(entry.id, device) == device
+        ]
 
     def _agree(self, host: str, rivals: list[Entry]) -> bool:
         logged = [entry for entry in rivals if entry.id in self._logged]
@@ -174,6 +184,8 @@ class KernelJoiner:
         label = os.path.dirname(item.label) if item.cache else os.path.basename(item.label)
         entry = Entry(label or item.label, hash_in(host) if host else None, host, "seen", Link("exact", []))
         self.entries.append(entry)
+        if item.cache:
+            self._device_of[entry.id] = label
         if host:
             self._by_host[host].append(entry)
         return entry
@@ -186,7 +198,7 @@ class KernelJoiner:
             entry for code in codes for entry in self._attach(code, self._rivals(code.host, set()), item)
         ]
         if not codes and cache.fusion_hash:
-            takers = self._by_hash[cache.fusion_hash] or [self._new_entry(None, item)]
+            takers = self._on_device(self._by_hash[cache.fusion_hash], item) or [self._new_entry(None, item)]
         for entry in takers:
             entry.hash = entry.hash or cache.fusion_hash
             if not any(known is entry for known in self._by_hash[entry.hash]):
@@ -211,7 +223,12 @@ class KernelJoiner:
             entry = self._attach(code, rivals, item)[0]
             kernel = next(kernel for kernel in entry.kernels if kernel.name == row.name)
             kernel.launches = (kernel.launches or 0) + row.launches
-            kernel.total_ns = (kernel.total_ns or 0) + row.total_ns
             kernel.registers = kernel.registers or row.registers
-            entry.total_ns = (entry.total_ns or 0) + row.total_ns
+            if row.total_ns is None:
+                self._untimed.add(kernel.id)
+            kernel.total_ns = (
+                None if kernel.id in self._untimed else (kernel.total_ns or 0) + (row.total_ns or 0)
+            )
+            times = [kernel.total_ns for kernel in entry.kernels if kernel.launches is not None]
+            entry.total_ns = None if None in times else sum(filter(None, times))
             entry.launches = sum(kernel.launches or 0 for kernel in entry.kernels)

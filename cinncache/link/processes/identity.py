@@ -1,6 +1,7 @@
 """Decides which logged threads, across a build's inputs, are one process."""
 
 import os
+import re
 from collections import Counter, defaultdict
 
 from cinncache.extract import facts
@@ -8,13 +9,15 @@ from cinncache.model.inputs import Input
 from cinncache.model.processes import Process, ThreadLog
 from cinncache.names.hosts import name_before
 
+_STREAM_WORD = re.compile(r"(?:std)?(?:out|err)|output|error|log|txt|gz|xz|bz2|zst|[oe](?:[0-9]+)?")
+
 
 def identify(inputs: list[Input]) -> list[Process]:
     """The processes of a build, each with a label that is unique in it."""
     for position, item in enumerate(inputs):
         for log in item.sorted.logs:
             log.file, log.input = item.label, position
-    processes = _join_stdout(_join_threads(_without_copies(inputs)))
+    processes = _join_stdout(_join_threads(_without_copies(inputs)), inputs)
     same_name = Counter(os.path.basename(item.label) for item in inputs)
     numbers: Counter[str] = Counter()
     for process in sorted(processes, key=lambda process: process.is_idle):
@@ -99,11 +102,12 @@ def _continues(log: ThreadLog, process: Process) -> bool:
     return announced and any(isinstance(event, facts.HashKey) for event in log.events)
 
 
-def _join_stdout(processes: list[Process]) -> list[Process]:
+def _join_stdout(processes: list[Process], inputs: list[Input]) -> list[Process]:
     """IR dumps with no record among them join the only logged process that they can belong to."""
     logged = [p for p in processes if p.has_headers and not p.is_idle]
     logged = logged or [p for p in processes if p.has_headers]
     joined = []
+    alone: dict[tuple[str, int], Process] = {}
     for process in processes:
         log = process.logs[0]
         owners = []
@@ -111,11 +115,24 @@ def _join_stdout(processes: list[Process]) -> list[Process]:
             calls = _names([log], facts.KernelCall)
             owners = [p for p in logged if p.logs[0].input != log.input and _lacks_dumps(p)]
             owners = [p for p in owners if calls <= _hosts(p) or not _hosts(p)]
+            for place_of in (_stream_name, os.path.dirname):
+                beside = [p for p in owners if place_of(p.logs[0].file) == place_of(log.file)]
+                owners = beside or owners
         if len(owners) == 1:
             owners[0].logs.append(log)
+        elif (first := alone.setdefault((inputs[log.input].digest, log.first_line), process)).logs[
+            0
+        ].input != log.input:
+            first.copies.append(log)
         else:
             joined.append(process)
     return joined
+
+
+def _stream_name(path: str) -> list[str]:
+    """What `rank0.out` and `rank0.err` have in common, or `0/stdout.log` and `0/stderr.log`."""
+    words = re.split(r"([^A-Za-z0-9]+)", path)
+    return [word for word in words if word.isalnum() and not _STREAM_WORD.fullmatch(word)]
 
 
 def _lacks_dumps(process: Process) -> bool:
