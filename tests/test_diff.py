@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from cinncache.analysis.comparison.differences import compare, kinds_of
+from cinncache.pir.brackets import PirSyntaxError
 from cinncache.pir.computation import normalise
 from cinncache.pir.groups import parse_group
 from tests.conftest import save
@@ -176,5 +177,9 @@ def test_any_edit_of_a_print_is_a_difference_exactly_if_it_changes_the_fingerpri
         other = {"%": f"%{rng.randrange(5)}", "S": f"S{rng.randrange(3)}", "f": "f64", "b": "f64"}.get(
             token[0][0], "7"
         )
-        new = normalise(parse_group(text[: token.start()] + other + text[token.end() :]))
+        try:
+            new = normalise(parse_group(text[: token.start()] + other + text[token.end() :]))
+        except PirSyntaxError:  # a value is now defined twice, or after its use
+            assert token[0].startswith("%") or text[token.start() - 1] == "%"
+            continue
         assert bool(compare(old, new)) == (old.fingerprint() != new.fingerprint()), (old.lines(), new.lines())

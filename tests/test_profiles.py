@@ -76,3 +76,27 @@ def test_launch_records_give_counts_and_no_time(cli):
     for _ in range(3):
         log.say(f"Start Run: {served.host}", "cinn_jit_instruction.cc:110", thread=9)
     assert top(cli, log) == (None, [(served.host, 3, None)])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        profile([("[CUDA memcpy Host-to-Device]", 600), (K, 100), ("gemm", 300)]),
+        profile([("[CUDA memset]", 600), (f"step/forward/{K}", 100), ("step/gemm", 300)]),
+        "Total Time (ns),Instances,Category,Operation\n600,1,MEMORY_OPER,[CUDA memcpy Host-to-Device]\n"
+        f"100,1,CUDA_KERNEL,{K}\n300,1,CUDA_KERNEL,gemm\n",
+    ],
+    ids=["trace", "nvtx-name", "cuda_gpu_sum"],
+)
+def test_share_is_of_kernel_time_and_the_total_of_all_rows(cli, text):
+    answer = cli.json("top", save("p.csv", text))
+    assert (answer["total_ns"], answer["entries"][0]["total_ns"]) == (1000, 100)
+    assert "(25.0%)" in cli("top", "p.csv").out
+
+
+def test_time_that_was_rounded_to_zero_is_unknown(cli):
+    save("p.csv", f"Duration (sec),GrdX,Name\n0.0000,1,{K}\n0.0001,1,{K}\n")
+    (entry,) = cli.json("top", "p.csv")["entries"]
+    assert (entry["launches"], entry["total_ns"]) == (2, None)
+    outcome = cli("top", "p.csv")
+    assert "in nanoseconds" in outcome.err and "time is unknown" in outcome.out

@@ -96,7 +96,7 @@ def test_fixture_of_the_first_format_holds_every_kind_of_fact():
     open_fixture("0001")
     inputs = [json.loads(zlib.decompress(blob)) for (blob,) in sql("SELECT facts FROM inputs")]
     logs = [log for item in inputs for log in item["processes"]]
-    kinds = {kind.__name__ for kind in get_args(facts.CompileEvent)} - {"GroupSlots"}
+    kinds = {kind.__name__ for kind in get_args(facts.CompileEvent)} - {"GroupSlots", "Unreadable"}
     assert {event["type"] for log in logs for event in log["events"]} == kinds
     assert {item["kind"] for item in inputs} == {"log", "source", "profile", "cache"}
     traces = [log["trace"] for log in logs if log["trace"]]

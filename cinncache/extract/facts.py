@@ -23,6 +23,11 @@ class Problem(Fact, frozen=True, tag="problem"):
     """A record that is cut or malformed."""
 
     message: str
+    is_torn: bool = False  # lines of a record are missing or out of place, and not because glog cut it
+
+
+class Unreadable(Fact, frozen=True, tag="unreadable"):
+    """A cache record of which only the header could be read. It still shows that its thread compiles."""
 
 
 class Start(Fact, frozen=True, tag="start"):
@@ -77,9 +82,10 @@ class DiskHit(Fact, frozen=True, tag="disk hit"):
 class Insert(Fact, frozen=True, tag="insert"):
     """A compiled result entered the cache."""
 
-    fusion_hash: str
+    fusion_hash: str  # empty if the record is too damaged to tell
     host_function: str | None  # not logged before August 2024
-    may_be_cut: bool = False  # the file ends in the host function, or its line looks wrapped
+    may_be_cut: bool = False  # the file ends in the host function
+    may_be_wrapped: bool = False  # its line may go on in the next
 
 
 class GroupCount(Fact, frozen=True, tag="group count"):
@@ -205,5 +211,5 @@ class CacheFolder(Struct, frozen=True, array_like=True):
 
 CompileEvent = (
     Start | Construct | HashKey | FuncName | Batch | Lowering | DiskHit | Insert
-    | GroupCount | CompileTime | ChecksEnabled | DumpPath | CheckSite | KernelCall | GroupSlots
+    | GroupCount | CompileTime | ChecksEnabled | DumpPath | CheckSite | KernelCall | GroupSlots | Unreadable
 )  # fmt: skip

@@ -46,16 +46,20 @@ class Notes:
         self.sources[digest] = text_of(code)
         return digest
 
-    def warn(self, line: int, message: str) -> None:
+    def warn(self, line: int, message: str, *, is_torn: bool = False) -> None:
         if len(self.problems) < MAX_PROBLEMS:
-            self.problems.append(Problem(line, message))
+            self.problems.append(Problem(line, message, is_torn))
         elif len(self.problems) == MAX_PROBLEMS:
             self.problems.append(Problem(line, f"more than {MAX_PROBLEMS:,} warnings; the rest are left out"))
 
     def malformed(self, record: Record, what: str) -> None:
         """Warn of a record that does not parse. Without a header it is just text with our words in it."""
         if record.thread is not None:
-            self.warn(record.line, f"this {what} record is cut or malformed (is the log hard-wrapped?)")
+            self.warn(
+                record.line,
+                f"this {what} record is cut or malformed (is the log hard-wrapped?)",
+                is_torn=True,
+            )
 
     def claim(self, topic: str, record: Record, last_line: int) -> None:
         """A reader has read on to `last_line`: later triggers on this topic up to there are done."""

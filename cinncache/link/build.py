@@ -1,6 +1,7 @@
 """Derives a build from all its inputs' facts. The order in which they arrived does not matter."""
 
 import os
+from collections import Counter
 
 from cinncache.extract import facts
 from cinncache.link.cache.kernels import KernelJoiner
@@ -13,7 +14,9 @@ from cinncache.link.errors.incidents import CHECK_OP
 from cinncache.link.evident_settings import evident_settings
 from cinncache.link.places import place_evidence
 from cinncache.link.processes.identity import identify
+from cinncache.link.processes.mixing import drop_mixed_lines
 from cinncache.model.builds import CacheFault, DerivedBuild, Notice, Remarks, Totals
+from cinncache.model.entries import Entry
 from cinncache.model.failures import Failure
 from cinncache.model.inputs import Input
 from cinncache.model.processes import Process
@@ -23,6 +26,8 @@ from cinncache.model.traces import ProcessTrace
 def derive_build(inputs: list[Input]) -> DerivedBuild:
     inputs = sorted(inputs, key=lambda item: (item.path, item.digest))
     prints = Prints({digest: outline for item in inputs for digest, outline in item.outlines.items()})
+    for item in inputs:
+        drop_mixed_lines(item, prints)
     processes = identify(inputs)
     compiled = [derive_entries(process, prints) for process in processes]
 
@@ -41,7 +46,7 @@ def derive_build(inputs: list[Input]) -> DerivedBuild:
     totals = Totals(
         processes=_count_processes(inputs, processes, failures),
         groups=total(result.groups for result in compiled),
-        entries=len(listed) if entries else None,
+        entries=_count_entries(listed) if entries else None,
         hits=total(result.hits for result in compiled),
         kernels=sum(len(entry.kernels) for entry in listed) or None,
         checks_passed=_checks_passed(traces),
@@ -84,9 +89,22 @@ def _count_processes(inputs: list[Input], processes: list[Process], failures: li
     """Those that did something. A log in which none did is still the log of one."""
     failed = {failure.processes[0] for failure in failures if failure.process_is_known and failure.processes}
     active = [process for process in processes if not process.is_idle or process.label in failed]
+    active = [process for process in active if process.has_headers or not process.logs[0].is_torn]
     told = {log.input for process in active for log in (*process.logs, *process.copies)}
     quiet = {process.logs[0].input for process in processes if process.has_headers} - told
     return len(active) + len(quiet) or int(any(item.kind == "log" for item in inputs)) or None
+
+
+def _count_entries(entries: list[Entry]) -> int:
+    """Never too many: a host function that no record links to a hash may be that of a hash that has none."""
+    unnamed = Counter(
+        e.process for e in entries if e.hash and (not e.host_function or e.link.certainty == "candidate")
+    )
+    unhashed = Counter(e.process for e in entries if e.host_function and not e.hash)
+    regions = [
+        (e.process, e.outline.static) for e in entries if e.outline and not (e.hash or e.host_function)
+    ]
+    return len(entries) - (unnamed & unhashed).total() - (len(regions) - len(set(regions)))
 
 
 def _problems(inputs: list[Input]) -> list[Notice]:

@@ -11,6 +11,7 @@ from cinncache.logs.archives import kind_of
 from cinncache.logs.envelopes import unwrap
 from cinncache.logs.files import Chunks, File
 from cinncache.logs.places import Stretch, place_of
+from cinncache.logs.wraps import SAMPLE_BYTES, wrap_width
 
 BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 4 << 20
@@ -34,6 +35,8 @@ class BlockReader:
         self.stretches: list[Stretch] = []
         self.archive: str | None = None  # its kind, if the file is one
         self._files = files
+        self._current = b""
+        self._width: int | None = None
         self.size = 0
         self.damage: str | None = None  # why the end of a compressed file could not be read
         self._digest = xxhash.xxh3_128()
@@ -47,7 +50,15 @@ class BlockReader:
 
     def __iter__(self) -> Iterator[bytes]:
         while block := self._ahead.popleft() if self._ahead else next(self._blocks, b""):
+            self._current, self._width = block, None
             yield block
+
+    @property
+    def wrap_width(self) -> int:
+        """The length at which a terminal broke the lines near the current block's start; 0 if none did."""
+        if self._width is None:
+            self._width = wrap_width(self.peek(SAMPLE_BYTES, self._current[:SAMPLE_BYTES])) or 0
+        return self._width
 
     def ahead(self) -> Iterator[bytes]:
         """The blocks after the current one, without moving on."""

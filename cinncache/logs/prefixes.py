@@ -6,19 +6,30 @@ progress bar before the header, or a second clock on the first line only, is lef
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from cinncache.logs import glog
 
 MAX_PREFIX_BYTES = 256
 _LINES_TO_TRY = 400
 _MAX_TRIES = 200
+_MOST_MODELS = 64
 
 _TOKEN = re.compile(rb"\d+|[ \t]+|[^\d \t]", re.DOTALL)
 _DIGITS = re.compile(rb"\d+")
-_CLOCK = re.compile(rb"(?:\d+ +(?=\d\d:))?\d+(?:[-:./]\d+)+(?:,\d+)?|\d{8,}|\d+ ?m?s\b")
+# What changes from line to line of one writer: clocks, the stream and the level.
+_PASSING = re.compile(
+    rb"\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b|\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) +\d+\b"
+    rb"|(?<![\w.])(?:\d{4}[-/.]\d\d[-/.]\d\dT?|(?:\d\d[-/]){1,2}\d{2,4}(?= +\d+:)|\d{8,}(?:T\d+Z?|\.\d+)?\b)"
+    rb"|(?<![\d.:])\d\d?(?::\d\d)+(?:[.,]\d+)?(?:Z| ?[-+]\d\d:?\d\d| [AP]M)?(?![\d.])"
+    rb"|(?<![\w.-])(?:(?:\d+(?:\.\d+)? ?(?:h|ms|m|s))+\b|(?:\d+\.\d{2,}|\d{3,}\.\d)(?![\d.]))"
+    rb"|\b(?:std(?:out|err)(?: [FP]\b)?|STD(?:OUT|ERR)|DEBUG|INFO|WARN(?:ING)?|ERROR)\b"
+)
+_SPACES = re.compile(rb"[ \t]+")
+_NAMES_A_WRITER = re.compile(rb"(?i)\d+\.\d+\.\d+\.\d+|rank|worker|node|host|pod|gpu|pid")
 _SEPARATORS = b" \t:|])>"
 
 
@@ -46,60 +57,110 @@ def _compile(model: bytes) -> re.Pattern[bytes] | None:
     return re.compile(b"|".join(reversed(beginnings)))
 
 
-def numbers_in(prefix: bytes) -> bytes:
-    """The numbers of a prefix that are no clock: a rank, a test's number, or a line count."""
-    return b",".join(_DIGITS.findall(_CLOCK.sub(b"", prefix)))
-
-
-def begins_with(numbers: bytes, beginning: bytes) -> bool:
-    return (numbers + b",").startswith(beginning + b",")
+@lru_cache(maxsize=4096)
+def _signature(prefix: bytes, counter: int | None) -> bytes:
+    """What may name a writer in a prefix. `counter` is the position of a number that counts lines."""
+    text = _PASSING.sub(b"", prefix.partition(b"\r")[0])
+    if counter is not None and (numbers := list(_DIGITS.finditer(text))[counter : counter + 1]):
+        text = text[: numbers[0].start()] + text[numbers[0].end() :]
+    return _SPACES.sub(b" ", text).lstrip()
 
 
 class Streams:
     """Tells apart the writers that a launcher merged into one file, by their prefixes.
 
-    A prefix's numbers are a tag once a line with no header has repeated them, which a line count or
-    a progress message never does. Tags are writers once one has come back after another, which a
-    clock of an unknown form never does.
+    What precedes a header is a tag once other lines have repeated it, which a progress message never
+    does. Tags are writers if they differ in more than numbers, or once one has come back after another,
+    which a clock of an unknown form never does.
     """
 
     def __init__(self) -> None:
-        self.wrapped = True
         self.multiplexed = False
+        self.bare_headers = 0  # less those with a prefix. A launcher prefixes every line.
         self._known: set[bytes] = set()
+        self._seen: set[bytes] = set()
+        self._lengths: list[int] = []
+        self._counter: int | None = None
         self._last: bytes | None = None
         self._tries_left = _MAX_TRIES
 
-    def saw_bare_header(self) -> None:
-        """A launcher prefixes every line, so from here on text before a header is just text."""
-        self.wrapped = False
-
-    def tag_of(self, before: bytes, look_ahead: Callable[[], bytes] | None) -> bytes | None:
-        """`look_ahead` gives the lines that follow, if `before` is what precedes a header."""
-        numbers = numbers_in(before[:MAX_PREFIX_BYTES].partition(b"\r")[0])
-        tag = self._longest_known(numbers)
+    def tag_of(self, before: bytes, *, has_header: bool, look_ahead: Callable[[], bytes]) -> bytes | None:
+        """`look_ahead` gives this line and those that follow."""
+        self.bare_headers -= has_header
+        if (
+            self.bare_headers > 0
+            and not self.multiplexed
+            and (not has_header or self.bare_headers > _LINES_TO_TRY)
+        ):
+            return None
+        tag = self._known_in(before)
         if tag:
-            self.multiplexed |= tag != self._last
-        elif numbers and look_ahead and self._tries_left and (model := model_of(before)):
-            tag = self._learn(numbers, model, look_ahead().split(b"\n", _LINES_TO_TRY)[:-1])
-            self._tries_left -= not (tag and self.multiplexed)
-        self._last = tag or self._last
+            self.multiplexed |= self._last not in (None, tag) and tag in self._seen
+        elif has_header or (not self._seen and self._tries_left > _MAX_TRIES - 3):
+            self.learn(look_ahead, self._last)
+            if self.multiplexed and has_header and not self._known_in(before):
+                self._add({self._signature(before)})
+            tag = self._known_in(before)
+        if tag:
+            self._last = tag
+            self._seen.add(tag)
         return tag
 
-    def _learn(self, numbers: bytes, model: re.Pattern[bytes], lines: list[bytes]) -> bytes | None:
-        prefixes = ((model.match(line), line) for line in lines)
-        numbered = [(own, line) for prefix, line in prefixes if prefix and (own := numbers_in(prefix[0]))]
-        repeats = (
-            own for own, line in numbered if begins_with(numbers, own) and not glog.HEADER_END.search(line)
+    def is_own(self, tag: bytes, prefix: bytes) -> bool:
+        return self._signature(prefix).startswith(tag)
+
+    def has_prefix(self, line: bytes) -> bool:
+        """Whether some writer began this line. The rest of a line that a terminal broke has no prefix."""
+        return bool(self._known_in(line) or glog.HEADER_END.search(line))
+
+    def learn(self, look_ahead: Callable[[], bytes], last: bytes | None) -> None:
+        """Find the tags of the next lines. `last` is that of the line before them."""
+        if not self._tries_left:
+            return
+        self._tries_left -= 1
+        lines = [line[: MAX_PREFIX_BYTES + 300] for line in look_ahead().split(b"\n")[:_LINES_TO_TRY] if line]
+        headers = [glog.HEADER.search(line) for line in lines]
+        befores = [line[: header.start()] for line, header in zip(lines, headers, strict=True) if header]
+        if 2 * befores.count(b"") >= len(befores):
+            return
+        plain = [line for line, header in zip(lines, headers, strict=True) if not header]
+        models = list(dict.fromkeys(filter(None, map(model_of, befores))))[:_MOST_MODELS]
+        if not self._known and self._counter is None and models:
+            self._counter = _line_counter([found[0] for line in lines if (found := models[0].match(line))])
+        repeated = {
+            self._signature(found[0]) for model in models for found in map(model.match, plain) if found
+        }
+        before_headers = Counter(map(self._signature, befores))
+        tags = repeated & before_headers.keys()
+        tags |= {tag for tag, count in before_headers.items() if count > 1}
+        self._add(tags or {tag for tag in repeated if all(other.startswith(tag) for other in before_headers)})
+        turns = [tag for tag, _ in groupby(filter(None, [last, *map(self._known_in, lines)]))]
+        shapes = {_DIGITS.sub(b"0", tag) for tag in turns}
+        are_named = len(turns) > 1 and (len(shapes) > 1 or bool(_NAMES_A_WRITER.search(turns[0])))
+        self.multiplexed |= are_named or len(set(turns)) < len(turns)
+
+    def _signature(self, text: bytes) -> bytes:
+        return _signature(text[:MAX_PREFIX_BYTES], self._counter)
+
+    def _add(self, tags: set[bytes]) -> None:
+        self._known |= {tag for tag in tags if tag.strip()}
+        self._lengths = sorted(set(map(len, self._known)))
+
+    def _known_in(self, text: bytes) -> bytes | None:
+        """The shortest tag that the text begins with: other text may come between a prefix and a header."""
+        signature = self._signature(text) if self._known else b""
+        ends = (
+            end
+            for end in self._lengths
+            if not signature[end - 1 : end + 1].isdigit() or end >= len(signature)
         )
-        tag = max(repeats, default=None)
-        if tag:
-            self._known.add(tag)
-            turns = [is_ours for is_ours, _ in groupby(begins_with(own, tag) for own, _ in numbered)]
-            self.multiplexed |= True in turns[1:]
-        return tag
+        return next((signature[:end] for end in ends if signature[:end] in self._known), None)
 
-    def _longest_known(self, numbers: bytes) -> bytes | None:
-        while numbers and numbers not in self._known:
-            numbers = numbers.rpartition(b",")[0]
-        return numbers or None
+
+def _line_counter(prefixes: list[bytes]) -> int | None:
+    """The position of the number that grows from line to line, if one does."""
+    rows = [list(map(int, _DIGITS.findall(_signature(prefix, None)))) for prefix in prefixes]
+    for position, column in enumerate(zip(*rows, strict=False) if len(rows) > 3 else ()):
+        if all(a <= b for a, b in pairwise(column)) and 4 * len(set(column)) > 3 * len(column):
+            return position
+    return None

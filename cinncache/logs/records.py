@@ -6,7 +6,8 @@ from typing import Any
 
 from cinncache.logs import glog
 from cinncache.logs.blocks import BlockReader
-from cinncache.logs.prefixes import begins_with, model_of, numbers_in
+from cinncache.logs.prefixes import Streams, model_of
+from cinncache.logs.wraps import REST_OF_NAME
 
 MAX_BODY_BYTES = 256 << 10
 _USUAL_BODY_BYTES = (6 << 10, 32 << 10)
@@ -34,14 +35,17 @@ class Record(Origin):
     an empty message, on the line before, is this record's header too; `line` is then that line.
     """
 
-    def __init__(self, reader: BlockReader, block: bytes, end: int, line: int, text: bytes) -> None:
-        self._reader, self._block, self._end = reader, block, end
+    def __init__(
+        self, reader: BlockReader, streams: Streams, block: bytes, end: int, line: int, text: bytes
+    ) -> None:
+        self._reader, self._streams, self._block, self._end = reader, streams, block, end
         self.line = self._own_line = line
         self.message = text
         self.thread = self.tag = self.stream = None
         self.time = self.before = b""
         self.site = 0  # the source line that printed it
         self.header_bytes = self._unfinished_line = 0
+        self._looked_for_writers = False
         # A reader sets this to its result, if that rests on nothing but this line and the next. The
         # scanner then gives this same record, renumbered, whenever that text repeats at another time.
         self.known: Any = None
@@ -85,15 +89,40 @@ class Record(Origin):
                 text, start, line = block[start:end], end + 1, line + 1
                 if (most_bytes := most_bytes - len(text) - 1) < 0:
                     return
-                if model and (prefix := model.match(text)):
-                    if self.stream and self._is_foreign(prefix[0]):
-                        if (foreign := foreign + 1) > _MAX_FOREIGN_LINES:
-                            return
-                        continue
-                    text = text[prefix.end() :]
+                prefix = model.match(text) if model else None
+                if self.tag and self._is_foreign(text, prefix[0] if prefix else b""):
+                    if (foreign := foreign + 1) > _MAX_FOREIGN_LINES:
+                        return
+                    continue
                 foreign = 0
-                yield line, text
+                yield line, text[prefix.end() :] if prefix else text
             start = 0
+
+    def raw_lines(self) -> bytes:
+        """This line and the next ones, with their prefixes."""
+        return self._raw_line() + b"\n" + self.raw_following()
+
+    def _raw_line(self) -> bytes:
+        return self._block[self._block.rfind(b"\n", 0, self._end - 1) + 1 : self._end - 1]
+
+    def may_be_wrapped(self) -> bool:
+        """Whether the name that ends this line may go on in the next."""
+        return self.is_full_width() or bool(REST_OF_NAME.match(self.next_line()))
+
+    def is_full_width(self, line: int = 0) -> bool:
+        """Whether this line, or a later one, is as long as those that a terminal broke."""
+        width, later = self._reader.wrap_width, max(line - self._own_line, 0)
+        if not width:
+            return False
+        lines = self.raw_lines().split(b"\n")[later : later + 1] if later else [self._raw_line()]
+        return not lines or len(lines[0]) == width
+
+    def has_wrapped_line(self, text: bytes) -> bool:
+        """Whether one of these later lines is so long that it may be only a first part."""
+        width = self._reader.wrap_width
+        return bool(
+            width and any(width in (len(line), len(line) + len(self.before)) for line in text.split(b"\n"))
+        )
 
     def raw_following(self, size: int = 64 << 10) -> bytes:
         """The bytes after this line, with their prefixes."""
@@ -116,9 +145,15 @@ class Record(Origin):
             start = 0
         return None
 
-    def _is_foreign(self, prefix: bytes) -> bool:
-        numbers = numbers_in(prefix)
-        return bool(numbers) and not begins_with(numbers, self.stream or b"")
+    def _is_foreign(self, text: bytes, prefix: bytes) -> bool:
+        streams, tag = self._streams, self.tag or b""
+        if streams.is_own(tag, prefix or text):
+            return False
+        if not self.stream and not self._looked_for_writers:  # this may be a second writer's first line
+            self._looked_for_writers = True
+            streams.learn(self.raw_lines, tag)
+            self.stream = tag if streams.multiplexed else None
+        return bool(self.stream and (prefix or streams.has_prefix(text)))
 
     def next_line(self) -> bytes:
         if not self.before and (end := self._block.find(b"\n", self._end)) >= 0:

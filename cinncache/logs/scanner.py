@@ -119,7 +119,7 @@ class Scanner:
             if not found or found.start() >= position:
                 break
             header, at = found, found.end()
-        record = Record(self._reader, block, end + 1, line, block[at:end])
+        record = Record(self._reader, self._streams, block, end + 1, line, block[at:end])
         before = block[start : header.start() if header else min(position, start + MAX_PREFIX_BYTES)]
         if not header:
             previous = block[block.rfind(b"\n", 0, start - 1) + 1 : start] if start else self._last_line
@@ -130,8 +130,8 @@ class Scanner:
             record.time, record.thread, record.before = header[1], int(header[2]), before
             record.site, record.header_bytes = int(header[3]), header.end() - header.start()
             if not before:
-                self._streams.saw_bare_header()
-        if before and self._streams.wrapped:
-            record.tag = self._streams.tag_of(before, record.raw_following if header else None)
+                self._streams.bare_headers += 1
+        if before:
+            record.tag = self._streams.tag_of(before, has_header=bool(header), look_ahead=record.raw_lines)
             record.stream = record.tag if self._streams.multiplexed else None
         return record

@@ -27,6 +27,8 @@ class ThreadLog(Struct, array_like=True):
     trace: Trace | None = None
     file: str = ""
     input: int = 0  # its position in the build's inputs
+    is_damaged: bool = False  # some record of its input is torn
+    is_torn: bool = False  # and it is interleaved, so a line without a header may be another process's
 
 
 class Incident(Struct, array_like=True):

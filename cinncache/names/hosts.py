@@ -65,6 +65,11 @@ def hash_in(name: str) -> str | None:
     return found[1] if found else None
 
 
+def is_whole_name(name: str) -> bool:
+    """Whether it ends as the name of a group or host function does."""
+    return name.endswith("_") or bool(_COUNTER.search(name) or hash_in(name))
+
+
 def name_before(name: str) -> str | None:
     """The counter name that was issued before this one; None for the first."""
     counter = _COUNTER.search(name)

@@ -38,6 +38,7 @@ def parse_group(text: str) -> Group:
         ops = tuple(map(parse_op, lines))
         if ops[-1].name == YIELD and len(ops) > 1:
             return Group(ops[:-1], ops[-1].operands, is_region=True)
+        _check_lines(ops)
         return Group(ops, None)
     inputs, lines = _read_values(lines)
     end = next((i for i in reversed(range(len(lines))) if lines[i].startswith("Output is")), None)
@@ -53,7 +54,18 @@ def parse_group(text: str) -> Group:
         raise PirSyntaxError(f"no op defines {min(undefined)[:40]}")
     if not ops:
         raise PirSyntaxError("the group has no ops")
+    _check_lines(ops)
     return Group(ops, outputs)
+
+
+def _check_lines(ops: tuple[Op, ...]) -> None:
+    """Each value is defined once, and before any use."""
+    seen: set[str] = set()
+    for op in ops:
+        seen.update(op.operands)
+        if not seen.isdisjoint(op.results):
+            raise PirSyntaxError("one of its lines is repeated or out of place")
+        seen.update(op.results)
 
 
 def _read_values(lines: list[str]) -> tuple[tuple[str, ...], list[str]]:

@@ -2,17 +2,17 @@
 
 import re
 
-from cinncache.extract.facts import Construct, Insert, Lowering
+from cinncache.extract.facts import Construct, Insert, Lowering, Unreadable
 from cinncache.extract.notes import Notes, text_of
 from cinncache.extract.records.group_prints import read_group
 from cinncache.logs.glog import CUT_LENGTHS
 from cinncache.logs.records import Record
+from cinncache.logs.wraps import REST_OF_NAME
 
 _CONSTRUCT = re.compile(rb"Construct FusionInfo: FusionInfo - (\d{1,20})(?:\{\s*$| for group: (.*))")
 _AFTER_LONG_INFO = re.compile(rb"\n[ \t]*for group: ([^\n]*)\n")
 _INSERTED = re.compile(rb"\s*FusionInfo - (\d{1,20})(\{|,|\s*\n)")
 _HOST = re.compile(rb", host func name: (\S+)[ \t]*\n?")
-_WORD_ALONE = re.compile(rb"\w+$", re.MULTILINE)
 _HOST_LINE = re.compile(rb"FusionInfo - (\d{1,20}), host func name: (\S+)")
 _LOWERING = re.compile(rb"(?:Begin to lowering group:|BucketLower Group :)(.*)")
 
@@ -21,12 +21,12 @@ def _length(record: Record) -> int:
     return record.header_bytes + len(record.message) + 1
 
 
-def read_construct(record: Record, notes: Notes) -> Construct | None:
+def read_construct(record: Record, notes: Notes) -> Construct | Unreadable | None:
     """`Construct FusionInfo: FusionInfo - H[{ ...lines... }] for group: <group>`"""
     found = _CONSTRUCT.search(record.message)
     if not found:
         notes.malformed(record, "Construct")
-        return None
+        return Unreadable(record.line) if record.thread is not None else None
     record.starts_at(found.start())
     heading, body, length = found[2], record.body(), _length(record)
     cache_off = False
@@ -47,9 +47,10 @@ def read_insert(record: Record, notes: Notes) -> Insert | None:
     names_host = rest.lstrip().startswith(b"=")
     text = record.body() if names_host else rest + b"\n"
     found = _INSERTED.match(text)
-    if not found or (names_host and found[2].isspace()):
+    ends_line = found and found[2].isspace()
+    if not found or (ends_line and (names_host or record.may_be_wrapped() or record.ends_file)):
         notes.malformed(record, "Insert")
-        return None
+        return Insert(record.line, "", None) if record.thread is not None else None
     if not names_host:
         return Insert(record.line, found[1].decode(), None)
     host = _HOST.search(text)
@@ -57,8 +58,11 @@ def read_insert(record: Record, notes: Notes) -> Insert | None:
     if not host or _length(record) + host.end() in CUT_LENGTHS:
         notes.warn(record.line, "this Insert record is cut before the end of its host function")
         return Insert(record.line, found[1].decode(), None)
-    may_be_cut = not host[0].endswith(b"\n") or bool(_WORD_ALONE.match(text, host.end()))
-    return Insert(record.line, found[1].decode(), text_of(host[1]), may_be_cut)
+    own_line = text[text.rfind(b"\n", 0, host.start()) + 1 : host.end()]
+    may_be_wrapped = bool(REST_OF_NAME.match(text, host.end())) or record.has_wrapped_line(own_line)
+    return Insert(
+        record.line, found[1].decode(), text_of(host[1]), not host[0].endswith(b"\n"), may_be_wrapped
+    )
 
 
 def read_host_line(record: Record, notes: Notes) -> Insert | None:
@@ -66,7 +70,10 @@ def read_host_line(record: Record, notes: Notes) -> Insert | None:
     found = _HOST_LINE.search(record.message)
     if not found or notes.inserting.pop(record.stream, None) == found[1]:
         return None
-    return Insert(record.line, found[1].decode(), text_of(found[2]), record.ends_file)
+    record.starts_at(found.start())
+    return Insert(
+        record.line, found[1].decode(), text_of(found[2]), record.ends_file, record.may_be_wrapped()
+    )
 
 
 def read_lowering(record: Record, notes: Notes) -> Lowering | None:

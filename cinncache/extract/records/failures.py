@@ -18,6 +18,7 @@ _CHECK = re.compile(
 )
 _SENTENCE = re.compile(rb"(?:\b\w{1,40}Error: )?(?:\(\w{1,40}\) )?Accuracy check failed, kernel")
 _REST_OF_NAME = re.compile(r"[\w, ]+")
+_ENDS_A_NAME = re.compile(r"(?:\w*_\d*|\d*)(?:, res index \d+)?|[a-z ]*\d+")
 _HEADING = re.compile(rb"(?:C\+\+ )?Traceback \(most recent call last\):")
 _FRAME = re.compile(r'\s*File "([^"]*)", line ([0-9]+)')
 _PADDLE_ERROR = re.compile(r"\s*(?:\w+Error: (?!In \w+ code:)\S|\([A-Z]\w+\) [A-Z])")
@@ -49,26 +50,28 @@ def _raised(
 ) -> Raised:
     message = message.strip()
     check = _CHECK.search(message)
-    if check and check.end() == len(message):
-        message += _wrapped_rest(record, line)
+    rest = _wrapped_rest(record, line) if check and check.end() == len(message) else None
+    if rest:
+        message += rest
         check = _CHECK.search(message)
     name = (check[1] or check[2]) if check else None
     index = int(check[3]) if check and check[3] else None
-    may_be_cut = bool(name and message.endswith(name)) and record.ends_file_at(line)
+    is_open = record.ends_file_at(line) or (not rest and record.is_full_width(line))
+    may_be_cut = bool(name and message.endswith(name)) and is_open
     return Raised(line, message, in_traceback, name, index, frame, may_be_cut)
 
 
-def _wrapped_rest(record: Record, line: int) -> str:
-    """The end of a check's name, if a terminal broke the line: what lies between it and its hint."""
+def _wrapped_rest(record: Record, line: int) -> str | None:
+    """The end of a check's name, if a terminal broke the line: all up to its hint, if one follows."""
     rest = ""
     for raw in islice((raw for number, raw in record.following() if number > line), 50):
         text = text_of(raw)
         if text.lstrip().startswith("[Hint:"):
-            return rest.rstrip()
+            return rest.rstrip() if not rest.strip() or _ENDS_A_NAME.fullmatch(rest.rstrip()) else None
         if not _REST_OF_NAME.fullmatch(text):
             break
         rest += text
-    return ""
+    return None
 
 
 def read_error(record: Record, notes: Notes) -> Raised | None:

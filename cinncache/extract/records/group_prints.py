@@ -5,14 +5,16 @@ import re
 from cinncache.extract.notes import Notes, text_of
 from cinncache.logs.glog import CUT_LENGTHS
 from cinncache.logs.records import Record
+from cinncache.logs.wraps import REST_OF_NAME
 from cinncache.pir.brackets import PirSyntaxError
 
 _HEADING = re.compile(rb"Group (?:id: ([^\s,]+), func_name: (\S+)|(\S+) :)")
 _INPUTS = re.compile(rb"\s*Input is")
 _OUTPUTS = re.compile(rb"Output is[^\n]*(?:\n\s*[%<][^\n]*)?")
 _OP_LINES = re.compile(rb"(?:\s*\((?:%|\) = )[^\n]*)*")
-_MORE_OPS = re.compile(rb'\s*(?:\.\.\.|\xe2\x80\xa6)\s*\n|(?:[^\n]*(?<!\{)\n){1,20}?[ \t]*\(%\d+\) = "')
-_WORD_ALONE = re.compile(rb"\w+\n\s*(?:\w+\n|Input is|\(%)")
+_MORE_OPS = re.compile(
+    rb'\s*(?:\{<|-> )|\s*(?:\.\.\.|\xe2\x80\xa6)\s*\n|(?:[^\n]*(?<!\{)\n){1,20}?[ \t]*\(%\d+\) = "'
+)
 _CUT = "glog cut it at 30,000 bytes"
 
 
@@ -24,16 +26,19 @@ def read_group(
     `length` is that of the record up to `body`.
     """
     found = _HEADING.search(heading)
-    wrapped = _WORD_ALONE.match(body)
+    wrapped = bool(REST_OF_NAME.match(body)) or record.is_full_width() or record.has_wrapped_line(heading)
     if not found or wrapped or length in CUT_LENGTHS or record.ends_file:
         reason = _CUT if length in CUT_LENGTHS else "is the log cut or hard-wrapped?"
-        notes.warn(record.line, f"this group's name and ops are unknown ({reason})")
+        notes.warn(record.line, f"this group's name and ops are unknown ({reason})", is_torn=reason != _CUT)
         return None, None, None
     name = text_of(found[2]) if found[2] else None
     try:
-        digest = notes.keep_print(_ops_text(body, length))
+        printed = _ops_text(body, length)
+        if record.has_wrapped_line(printed):
+            raise PirSyntaxError("the log is hard-wrapped")
+        digest = notes.keep_print(printed)
     except PirSyntaxError as error:
-        notes.warn(record.line, f"this group's ops are unknown: {error}")
+        notes.warn(record.line, f"this group's ops are unknown: {error}", is_torn=error.args != (_CUT,))
         digest = None
     return text_of(found[1] or found[3]), name, digest
 

@@ -64,7 +64,7 @@ def read_program(record: Record, notes: Notes) -> list[Extracted] | None:
     record.starts_at(heading.start())
     parser, oversized = _read_ops(record, notes, "")
     if not parser.closed and not oversized:
-        notes.warn(record.line, "this IR dump never closes; its end is unknown")
+        notes.warn(record.line, "this IR dump never closes; its end is unknown", is_torn=True)
     if oversized or not parser.body:
         return None
     if not heading[1]:
@@ -101,7 +101,7 @@ def _read_ops(record: Record, notes: Notes, first_line: str) -> tuple[ProgramPar
         try:
             return parser.feed(text, line)
         except PirSyntaxError as error:
-            notes.warn(line, f"this op is left out of its program: {error}")
+            notes.warn(line, f"this op is left out of its program: {error}", is_torn=True)
             return True
 
     feed(first_line, record.line)
@@ -125,7 +125,9 @@ def _read_ops(record: Record, notes: Notes, first_line: str) -> tuple[ProgramPar
         if parser.closed:
             break
     if torn:
-        notes.warn(record.line, "a record broke into an op of this IR dump, and the op is left out")
+        notes.warn(
+            record.line, "a record broke into an op of this IR dump, and the op is left out", is_torn=True
+        )
     notes.claim("ir", record, last_line)
     return parser, oversized
 

@@ -23,6 +23,10 @@ def kernel_uses(line: int, body: list[PlacedOp], notes: Notes) -> KernelUses:
         origin = defined_by.get(op.operands[0]) if op.operands else None
         if is_group := op.name in (JIT_KERNEL, FUSION):
             groups.append(placed)
+            if op.name == JIT_KERNEL and not defined_by.keys().isdisjoint(op.results):
+                notes.warn(
+                    placed.line, "this value is defined twice: lines are repeated or mixed", is_torn=True
+                )
         for position, value in enumerate(op.results):
             if is_group:
                 defined_by[value] = (placed, position)
@@ -73,7 +77,7 @@ def _region_digest(fusion: PlacedOp, notes: Notes) -> str | None:
         _check_whole(fusion)
         return notes.keep_print("\n".join(inner.text for inner in fusion.regions[0]).encode())
     except PirSyntaxError as error:
-        notes.warn(fusion.line, f"this group's ops are unknown: {error}")
+        notes.warn(fusion.line, f"this group's ops are unknown: {error}", is_torn=True)
         return None
 
 

@@ -27,8 +27,22 @@ def one_line(pattern: str, make: Callable[..., Extracted], what: str | None = No
     return read
 
 
-read_hash_key = one_line(r"hashKey is (\d{1,20})\s*$", facts.HashKey, "hashKey")
-read_func_name = one_line(r"FuncName is (\S+)", facts.FuncName, "FuncName")
+def ends_in_name(pattern: str, make: Callable[..., Extracted], what: str) -> Reader:
+    """As `one_line`, for a record whose last word could be cut and still look whole."""
+    read_whole = one_line(pattern, make, what)
+
+    def read(record: Record, notes: Notes) -> Extracted | list[Extracted] | None:
+        if record.may_be_wrapped() or record.ends_file:
+            notes.malformed(record, what)
+        elif fact := read_whole(record, notes):
+            return fact
+        return facts.Unreadable(record.line) if record.thread and make is not facts.Launch else None
+
+    return read
+
+
+read_hash_key = ends_in_name(r"hashKey is (\d{1,20})\s*$", facts.HashKey, "hashKey")
+read_func_name = ends_in_name(r"FuncName is (\S+)", facts.FuncName, "FuncName")
 read_batch = one_line(
     r"Found (\d{1,9}) new groups parsed from (\d{1,9}) ",
     lambda line, new, walked: facts.Batch(line, int(new), int(walked)),
@@ -44,7 +58,7 @@ read_compile_time = one_line(
 )
 read_checks_enabled = one_line("", facts.ChecksEnabled)
 read_dump_path = one_line(r'into file: "([^"]+)"', facts.DumpPath)
-read_launch = one_line(r"Start Run: (fn_\S+)", facts.Launch)
+read_launch = ends_in_name(r"Start Run: (fn_\S+)", facts.Launch, "Start Run")
 read_launcher_start = one_line("", lambda line: facts.LauncherNote(line, None))
 read_failed_rank = one_line(
     r"Container rank (\d{1,9}) ", lambda line, rank: facts.LauncherNote(line, int(rank))

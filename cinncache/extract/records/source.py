@@ -78,7 +78,7 @@ def read_module(record: Record, notes: Notes) -> Module | None:
         elif not kernel and text.strip(b" \t;"):
             break
         if kernel and (rest := kernel.feed(text)) is not None:
-            kernels += kernel.code(notes, whole=True)
+            kernels += kernel.code(notes, whole=not record.has_wrapped_line(b"\n".join(kernel.parts)))
             kernel, text = None, rest
             continue
         notes.claim("source", record, line)

@@ -16,6 +16,7 @@ class Batch(Struct):
     found: facts.Batch | None = None
     inserts: int = 0
     disk_hits: int = 0
+    is_compiled: bool = False  # a record shows that its compilation ended
 
     @property
     def walked(self) -> int:
@@ -23,7 +24,7 @@ class Batch(Struct):
 
     @property
     def new(self) -> int:
-        return self.found.new if self.found else sum(entry.state != "earlier" for entry in self.entries)
+        return self.found.new if self.found else len(self.entries)
 
 
 class Counts(Struct, frozen=True):
@@ -43,8 +44,11 @@ def looks_like_cache_off(batches: list[Batch]) -> bool:
     return len(batches) > 1
 
 
-def count(batches: list[Batch], announced: list[ProgramCount], *, cache_off: bool) -> Counts:
-    """`announced` is what the lines of `add_cinn_pass.cc` said of each program."""
+def count(batches: list[Batch], announced: list[ProgramCount], *, cache_off: bool, is_whole: bool) -> Counts:
+    """`announced` is what the lines of `add_cinn_pass.cc` said of each program.
+
+    `is_whole` is false if some record is known to be lost.
+    """
     entries = sum(len(batch.entries) for batch in batches)
     batches = [batch for batch in batches if batch.walked]
     programs = announced if cache_off else _programs(batches, announced)
@@ -54,7 +58,9 @@ def count(batches: list[Batch], announced: list[ProgramCount], *, cache_off: boo
     sizes = [program.groups for program in announced if program.groups is not None]
     if not sizes:
         return Counts(programs, None, None)
-    return Counts(programs, sum(sizes), sum(sizes) - entries if 0 < entries <= sum(sizes) else None)
+    return Counts(
+        programs, sum(sizes), sum(sizes) - entries if is_whole and 0 < entries <= sum(sizes) else None
+    )
 
 
 def _programs(batches: list[Batch], announced: list[ProgramCount]) -> list[ProgramCount]:

@@ -7,7 +7,7 @@ from cinncache.model.builds import ProgramCount
 from cinncache.model.entries import Entry, Group
 from cinncache.model.links import Evidence, Link
 from cinncache.model.processes import ThreadLog
-from cinncache.names.hosts import hash_in, split_leaf
+from cinncache.names.hosts import hash_in, is_whole_name, split_leaf
 
 
 class ThreadCache:
@@ -20,6 +20,8 @@ class ThreadCache:
         self._announced: list[ProgramCount] = []
         self._keyed: Entry | None = None  # by a HashKey that awaits its FuncName
         self._name_is_hashed = False
+        self._has_keys = any(isinstance(event, facts.HashKey) for event in log.events)  # hosts end in them
+        self._walks = self._has_keys or any(isinstance(event, facts.Construct) for event in log.events)
 
     def replay(self) -> Counts:
         for event in self._log.events:
@@ -27,11 +29,17 @@ class ThreadCache:
         lowered = {split_leaf(e.name)[0] for e in self._log.events if isinstance(e, facts.Lowering)}
         cache_off = self._name_is_hashed or looks_like_cache_off(self._batches)
         for position, batch in enumerate(self._batches):
+            self._infer_hosts(batch)
             self._settle(batch, lowered)
             for entry in batch.entries:
                 entry.cache_off = cache_off
                 entry.program = batch.program if self._announced or cache_off else position
-        return count(self._batches, self._announced, cache_off=cache_off)
+        return count(
+            self._batches,
+            self._announced,
+            cache_off=cache_off,
+            is_whole=not (self._log.is_damaged or self._walks),
+        )
 
     def _take(self, event: facts.CompileEvent) -> None:
         match event:
@@ -53,10 +61,13 @@ class ThreadCache:
                 if not self._announced or self._announced[-1].compile_seconds is not None:
                     self._announced.append(ProgramCount(None))
                 self._announced[-1].compile_seconds = event.seconds
+                for batch in self._batches[-1:]:
+                    batch.is_compiled = True
 
     def _walking(self) -> Batch:
         last = self._batches[-1] if self._batches else None
-        if not last or last.found or last.inserts or last.program != len(self._announced):
+        has_ended = last and (last.found or (last.inserts and not self._log.is_torn))
+        if not last or has_ended or last.program != len(self._announced):
             self._batches.append(last := Batch(len(self._announced)))
         return last
 
@@ -100,43 +111,74 @@ class ThreadCache:
             self._walking()
         batch = self._batches[-1]
         entry = self.entries.get(event.fusion_hash)
+        batch.is_compiled = True
         if not entry:
             due = batch.entries[batch.inserts : batch.inserts + 1]  # Inserts keep the order of the walk
-            if due and (due[0].hash or "").startswith(event.fusion_hash):
+            if event.fusion_hash and due and (due[0].hash or "").startswith(event.fusion_hash):
                 self._warn(event.line, "this Insert record is cut in its hash")
+                return
+            if not event.fusion_hash or (self._log.is_torn and self._walks):  # so it may be another rank's
                 return
             entry = self._entry(event.fusion_hash, batch, event.line, "insert")
         else:
             entry.link.evidence.append(self._at(event.line, "insert"))
         batch.inserts += 1
         entry.state, entry.link.certainty = "compiled", "exact"
-        self._name_host(entry, event, batch)
+        self._name_host(entry, event)
 
-    def _name_host(self, entry: Entry, event: facts.Insert, batch: Batch) -> None:
+    def _name_host(self, entry: Entry, event: facts.Insert) -> None:
+        """A whole Insert record has the last word. One that may not be whole needs another to confirm it."""
         walked_first = entry.served[0].name if entry.served else None
         host, expected = event.host_function, entry.host_function or walked_first
-        is_beginning = bool(host and expected and expected != host and expected.startswith(host))
-        if is_beginning and (event.may_be_cut or host not in entry.groups):
-            self._warn(
-                event.line, "this Insert record is cut in its host function (is the log hard-wrapped?)"
-            )
-            host = None
-        if host:
-            entry.host_function = host
-        elif not entry.host_function:
-            # The first group walked is the one compiled, if the log has the batch from its start.
-            whole = not batch.found or batch.constructs >= batch.found.walked
-            entry.host_function, entry.link.certainty = walked_first, "inferred" if whole else "candidate"
-        if host and walked_first and host != walked_first and hash_in(host) is None:
-            digest = next((group.digest for group in entry.served if group.name == host), entry.digest)
-            entry.outline = self._prints.get(digest)
+        if not host:
+            return
+        if host != expected and not host.endswith(f"__{entry.hash}"):
+            is_beginning = bool(expected and expected.startswith(host))
+            looks_cut = is_beginning and (event.may_be_cut or entry.host_function or not is_whole_name(host))
+            if (
+                (self._has_keys and not entry.served)
+                or event.may_be_wrapped
+                or looks_cut
+                or (event.may_be_cut and not is_whole_name(host))
+            ):
+                cut = "this Insert record is cut in its host function (is the log hard-wrapped?)"
+                self._warn(event.line, cut)
+                return
+            if self._log.is_torn and self._walks:
+                return
+            if event.may_be_cut:
+                self._warn(event.line, "the file ends in this host function's name, which may be cut")
+                entry.link.certainty = "candidate"
+        if self._log.is_torn and not self._walks:
+            entry.link.certainty = "candidate"
+        entry.host_function = host
+        if walked_first and host != walked_first and hash_in(host) is None:
+            digest = next((group.digest for group in entry.served if group.name == host), None)
+            entry.outline, entry.groups_complete = self._prints.get(digest), host in entry.groups
+
+    def _infer_hosts(self, batch: Batch) -> None:
+        """The first group walked is the one compiled, if the log has every group of the batch."""
+        announced = self._announced[batch.program - 1].groups if batch.program else None
+        if batch.found:
+            is_whole = batch.constructs >= batch.found.walked
+        else:
+            is_whole = batch.constructs >= announced if announced else not self._log.is_damaged
+        for entry in batch.entries:
+            if entry.state == "compiled" and not entry.host_function:
+                entry.host_function = entry.served[0].name if entry.groups_complete else None
+                entry.link.certainty = "inferred" if is_whole and not self._log.is_torn else "candidate"
 
     def _settle(self, batch: Batch, lowered: set[str]) -> None:
-        """A hash that was never inserted is a crash, or a hit on something before the log's start."""
-        complete = batch.inserts >= batch.found.new if batch.found else batch is not self._batches[-1]
+        """A hash that was never inserted is a crash, a hit from before the log's start, or a lost record."""
+        is_last = batch is self._batches[-1]
+        complete = batch.inserts >= batch.found.new if batch.found else not (is_last or self._log.is_damaged)
         for entry in batch.entries:
-            if entry.state == "unfinished" and complete and entry.served:
+            if entry.state != "unfinished":
+                continue
+            if complete and entry.served:
                 entry.state, entry.link.certainty = "earlier", "inferred"
+            elif batch.is_compiled or not is_last or self._log.is_torn:
+                entry.state = "seen"
         quiet = [entry for entry in batch.entries if entry.host_function not in lowered]
         if len(quiet) == batch.disk_hits:
             for entry in quiet:

@@ -61,4 +61,8 @@ class Mentions:
         entry = self._by_group[site.name] = self._entry_of(host, site.line, "check")
         lines = ((site.line, "check"), (site.kernel_line, "jit_kernel"))
         evidence = [Evidence(self._log.file, line, role) for line, role in lines if line]
-        entry.served.append(Group(site.name, Link("exact", evidence), has_record=False))
+        # A dump has no header. It may be a neighbour's, or an earlier run's if its kernel is compiled later.
+        first = entry.link.evidence[0]
+        is_early = entry.state != "seen" and first.file == self._log.file and first.line > site.line
+        link = Link("candidate" if is_early or self._log.interleaved else "exact", evidence)
+        entry.served.append(Group(site.name, link, has_record=False))

@@ -22,20 +22,24 @@ class Prints:
         outline = self._all.get(digest or "")
         return outline if isinstance(outline, Outline) else None
 
-    def checked(self, digest: str | None, name: str | None, place: Evidence) -> Outline | None:
-        """None, with a warning, if this cannot be the whole print of a group with this name."""
+    def fault(self, digest: str | None, name: str | None) -> str | None:
+        """Why this cannot be the whole print of a group with this name."""
         outline = self._all.get(digest or "")
         if isinstance(outline, Unparsed):
-            self.warn(place, f"this group's ops are unknown: {outline.reason}")
-            return None
+            return outline.reason
         if outline and name:
             key = (outline.digest, stem_of(name))
             if key not in self._spelled:
                 self._spelled[key] = spells(name, outline.op_names)
             if not self._spelled[key]:
-                self.warn(place, "this group's ops are unknown: they are not those that its name spells")
-                return None
-        return outline
+                return "they are not those that its name spells"
+        return None
+
+    def checked(self, digest: str | None, name: str | None, place: Evidence) -> Outline | None:
+        """None, with a warning, if it has a fault."""
+        if fault := self.fault(digest, name):
+            self.warn(place, f"this group's ops are unknown: {fault}")
+        return None if fault else self.get(digest)
 
     def warn(self, place: Evidence, message: str) -> None:
         if len(self.warnings) == _MOST_WARNINGS:

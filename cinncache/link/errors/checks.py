@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from cinncache.model.entries import Entry
 from cinncache.model.failures import Failure
+from cinncache.model.matches import Match
 from cinncache.model.resolution import EntriesInMemory, resolve_name
 
 
@@ -21,8 +22,25 @@ def link_checks(failures: list[Failure], entries: list[Entry]) -> None:
             other != name and other.startswith(name) for entry in entries for other in entry.groups
         )
         check.matches = [
-            match for process in check.processes for match in resolve_name(indexes[process], name)
+            match
+            for process in check.processes
+            for match in resolve_name(indexes[process], name)
+            if not _came_later(match, check)
         ]
         if check.name_may_be_cut or not check.process_is_known:
             for match in check.matches:
                 match.start = "candidate"
+
+
+def _came_later(match: Match, check: Failure) -> bool:
+    """A kernel is compiled before it runs, so a cache record below the failure is of a later run.
+
+    That does not hold for an IR dump: stdout is buffered.
+    """
+    if match.group and match.group.has_record:
+        record = match.group.link.evidence[0]
+    elif match.entry.state != "seen":
+        record = match.entry.link.evidence[0]
+    else:
+        return False
+    return record.file == check.evidence[0].file and record.line > check.evidence[0].line

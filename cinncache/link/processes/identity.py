@@ -99,7 +99,7 @@ def _continues(log: ThreadLog, process: Process) -> bool:
     announced = any(
         isinstance(event, facts.Start) and event.marker == facts.CINN_START for _, event in process.events()
     )
-    return announced and any(isinstance(event, facts.HashKey) for event in log.events)
+    return announced and not log.interleaved and any(isinstance(event, facts.HashKey) for event in log.events)
 
 
 def _join_stdout(processes: list[Process], inputs: list[Input]) -> list[Process]:

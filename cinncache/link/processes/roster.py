@@ -5,8 +5,11 @@ process. Compile workers are joined by the name they work on; executor threads, 
 header, go to the process that spoke last.
 """
 
+import re
 from collections import deque
 from collections.abc import Callable, Hashable
+
+from msgspec.structs import replace
 
 from cinncache.extract import facts
 from cinncache.link.executor.runs import Runs
@@ -17,6 +20,7 @@ from cinncache.names.kernels import parse_kernel_name
 
 _MAX_LIVE = 256
 _KEPT_TIMES = 64
+_DIGITS = re.compile(r"\d")
 OPENS_BATCH = (facts.Construct, facts.HashKey)
 
 
@@ -34,6 +38,7 @@ class OpenLog:
         self.compiling: dict[str, int] = {}  # host function: how many worker records it has had
         self.hosts: set[str] = set()
         self.checked: dict[str, str] = {}  # group name: host function, as its IR dumps show
+        self._first_names: dict[str, str | None] = {}  # by hash: that of the first group walked
         self._shown: set[Hashable] = set()
         self._lowered_dumps: set[Hashable] = set()  # since the last dump that had a region
         self.batch_start: int | None = None
@@ -44,6 +49,7 @@ class OpenLog:
         if key := said_once(event):
             self.once[key] = len(events)
         if isinstance(event, OPENS_BATCH):
+            self._first_names.setdefault(event.fusion_hash, getattr(event, "name", None))
             self.batch_start = len(events) if self.batch_start is None else self.batch_start
             if name := getattr(event, "name", None):
                 self._begin_compiling(name)
@@ -62,6 +68,33 @@ class OpenLog:
                 (facts.EXECUTOR_START, facts.CINN_START)
             )
         events.append(event)
+
+    def awaits(self, insert: facts.Insert) -> bool:
+        """Whether it has met this hash, under this name if any, and not yet inserted it."""
+        name = self._first_names.get(insert.fusion_hash, "")
+        return name in (None, insert.host_function) and said_once(insert) not in self.once
+
+    def restarts_with(self, start: facts.Start) -> bool:
+        """Whether the message is one that it has printed, or would have printed before it compiled."""
+        if not start.decisive or said_once(start) in self.once:
+            return start.decisive
+        kind = _DIGITS.sub("", start.marker)  # each device has a note of its own
+        has_like = any(key[0] is facts.Start and _DIGITS.sub("", key[1]) == kind for key in self.once)
+        return bool(self.hosts or self.checked or self._first_names) and not has_like
+
+    def repeats(self, event: facts.CompileEvent, time: bytes) -> bool:
+        """Whether this is a record that it has just logged, as when a paste holds some lines twice."""
+        if not (time and self.times and time <= self.times[-1] and time in self.times):
+            return False
+        key, recent = said_once(event), self.log.events[-4 * _KEPT_TIMES :]
+
+        def is_same(other: facts.CompileEvent) -> bool:
+            return said_once(other) == key if key else replace(other, line=event.line) == event
+
+        # What opens a log opens its second copy too, and that is taken for a second run.
+        opens = self.once.get(key) == min(self.once.values(), default=0) if key else False
+        may_open = opens or isinstance(event, (facts.GroupCount, facts.ChecksEnabled))
+        return any(map(is_same, recent[-1:] if may_open else recent))
 
     def add_once(self, event: facts.CompileEvent, meaning: Hashable) -> None:
         """For what a dump shows: some builds print a program again at every call."""
@@ -90,7 +123,7 @@ def said_once(event: facts.CompileEvent) -> tuple[type, str] | None:
         name = event.name or event.group_id
         return (facts.Construct, name) if name else None
     if isinstance(event, (facts.HashKey, facts.Insert)):
-        return type(event), event.fusion_hash
+        return (type(event), event.fusion_hash) if event.fusion_hash else None
     return (facts.Start, event.marker) if isinstance(event, facts.Start) else None
 
 
@@ -186,6 +219,7 @@ class Roster:
         """The process that is compiling this function; None if that could be several."""
         host = split_leaf(name)[0]
         waiting = [p for p in self.live(stream) if host in p.compiling or name in p.compiling]
+        waiting = waiting or [p for p in self.live(stream) if host in p.hosts and hash_in(host)][-1:]
         if len(waiting) < 2:
             return waiting[0] if waiting else self.of_plain_line(stream, line)
         if not hash_in(host):
@@ -194,6 +228,18 @@ class Roster:
         process = min(reversed(waiting), key=lambda p: p.compiling.get(name, 0))
         process.compiling[name] = process.compiling.get(name, 0) + 1
         return process
+
+    def of_insert(self, insert: facts.Insert, likely: OpenLog, *, has_header: bool) -> OpenLog | None:
+        """An Insert's second line may follow another process's header. None if it is nobody's news."""
+        if not insert.fusion_hash or likely.awaits(insert):
+            return likely
+        is_repeat = said_once(insert) in likely.once
+        mixed = [
+            p for p in self.live(likely.stream) if p is not likely and p.log.last_line > likely.log.first_line
+        ]
+        if owner := next((p for p in reversed(mixed) if insert.host_function and p.awaits(insert)), None):
+            return owner
+        return None if is_repeat and (mixed or (not has_header and likely.log.thread)) else likely
 
     def of_kernel(self, name: str, stream: bytes | None, line: int) -> OpenLog | None:
         parsed = parse_kernel_name(name)

@@ -11,6 +11,7 @@ from cinncache.model.processes import Incident, SortedFacts
 
 _LEADING = (
     *OPENS_BATCH,
+    facts.Unreadable,
     *(facts.FuncName, facts.Batch, facts.Insert, facts.GroupCount, facts.CompileTime, facts.ChecksEnabled),
 )
 _FAILING = (run_facts.Mismatch, run_facts.Raised, run_facts.InstructionFailed)
@@ -62,8 +63,12 @@ class ProcessSorter:
     def _add_start(self, start: facts.Start, thread: int | None, time: bytes, stream: bytes | None) -> None:
         process = self._roster.on_thread(thread, stream) if thread is not None else None
         if process:
-            if start.decisive and said_once(start) in process.once:
+            if process.repeats(start, time):
+                return
+            if process.restarts_with(start):
                 process = self._roster.open(thread, stream, start.line)
+        elif (unsigned := self._roster.on_thread(None, stream)) and unsigned.restarts_with(start):
+            process = self._roster.open(thread, stream, start.line)
         elif (
             start.marker.startswith(facts.EXECUTOR_START)
             and said_once(start) not in self._roster.of_plain_line(stream, start.line).once
@@ -81,6 +86,15 @@ class ProcessSorter:
         self, event: facts.CompileEvent, thread: int | None, time: bytes, stream: bytes | None
     ) -> None:
         process = self._roster.of_compiling_thread(thread, stream, event.line)
+        if process.repeats(event, time):
+            return
+        if isinstance(event, facts.Insert):
+            owner = self._roster.of_insert(event, process, has_header=thread is not None)
+            if owner is not process:
+                self._roster.note_record(process, event.line, time, stream)
+                if owner:
+                    owner.add(event)
+                return
         said_at = process.once.get(key) if (key := said_once(event)) else None
         if said_at is not None:  # so this is a restart, which began with the open batch
             old, process = process, self._roster.open(process.log.thread, stream, event.line)
