@@ -96,15 +96,15 @@ def _count_processes(inputs: list[Input], processes: list[Process], failures: li
 
 
 def _count_entries(entries: list[Entry]) -> int:
-    """Never too many: a host function that no record links to a hash may be that of a hash that has none."""
-    unnamed = Counter(
-        e.process for e in entries if e.hash and (not e.host_function or e.link.certainty == "candidate")
-    )
-    unhashed = Counter(e.process for e in entries if e.host_function and not e.hash)
-    regions = [
-        (e.process, e.outline.static) for e in entries if e.outline and not (e.hash or e.host_function)
-    ]
-    return len(entries) - (unnamed & unhashed).total() - (len(regions) - len(set(regions)))
+    """Never too many: what only an IR dump shows may be an entry that some record has too."""
+    recorded = [entry for entry in entries if entry.thread is not None]
+    hashes, processes = {entry.hash for entry in recorded}, {entry.process for entry in recorded}
+    others = [entry for entry in entries if entry.thread is None]
+    hashed = sum(bool(e.hash) and (e.state != "seen" or e.hash not in hashes) for e in others)
+    unnamed = Counter(e.process for e in recorded if not e.host_function or e.link.certainty == "candidate")
+    unhashed = Counter(e.process for e in others if e.host_function and not e.hash)
+    regions = {(e.process, e.outline.static) for e in others if e.outline and not (e.hash or e.host_function)}
+    return len(recorded) + hashed + (unhashed - unnamed).total() + sum(p not in processes for p, _ in regions)
 
 
 def _problems(inputs: list[Input]) -> list[Notice]:

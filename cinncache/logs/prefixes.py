@@ -161,6 +161,8 @@ def _line_counter(prefixes: list[bytes]) -> int | None:
     """The position of the number that grows from line to line, if one does."""
     rows = [list(map(int, _DIGITS.findall(_signature(prefix, None)))) for prefix in prefixes]
     for position, column in enumerate(zip(*rows, strict=False) if len(rows) > 3 else ()):
-        if all(a <= b for a, b in pairwise(column)) and 4 * len(set(column)) > 3 * len(column):
+        if 4 * sum(a < b for a, b in pairwise(column)) > 3 * len(column) and 4 * len(set(column)) > 3 * len(
+            column
+        ):
             return position
     return None

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from cinncache.extract.facts import CheckSite, KernelCall, KernelUses, Slot
 from cinncache.extract.notes import Notes
 from cinncache.pir.brackets import PirSyntaxError
@@ -18,15 +20,14 @@ def kernel_uses(line: int, body: list[PlacedOp], notes: Notes) -> KernelUses:
     defined_by: dict[str, tuple[PlacedOp, int]] = {}
     groups: list[PlacedOp] = []
     sites: list[CheckSite] = []
+    repeated = None
     for placed in walk(body):
         op = placed.op
         origin = defined_by.get(op.operands[0]) if op.operands else None
         if is_group := op.name in (JIT_KERNEL, FUSION):
             groups.append(placed)
             if op.name == JIT_KERNEL and not defined_by.keys().isdisjoint(op.results):
-                notes.warn(
-                    placed.line, "this value is defined twice: lines are repeated or mixed", is_torn=True
-                )
+                repeated = repeated or placed.line
         for position, value in enumerate(op.results):
             if is_group:
                 defined_by[value] = (placed, position)
@@ -36,6 +37,9 @@ def kernel_uses(line: int, body: list[PlacedOp], notes: Notes) -> KernelUses:
                 defined_by.pop(value, None)
         if source_name(op) == "pd_op.accuracy_check" and (name := op.attribute("fn_name")):
             sites.append(_check_site(placed, name, *origin or (None, None)))
+    if repeated:
+        notes.warn(repeated, "this value is defined twice: lines are repeated or mixed", is_torn=True)
+        sites = [replace(site, host_function=None, kernel_line=None, output=None) for site in sites]
     checks = {site.kernel_line: site.name for site in sites}
     slots = tuple(
         Slot(

@@ -5,7 +5,7 @@ from cinncache.link.cache.prints import Prints
 from cinncache.model.entries import Entry, Group
 from cinncache.model.links import Evidence, Link
 from cinncache.model.processes import ThreadLog
-from cinncache.names.hosts import hash_in, split_leaf
+from cinncache.names.hosts import hash_in, split_leaf, stem_in_any_era
 
 
 class Mentions:
@@ -64,5 +64,6 @@ class Mentions:
         # A dump has no header. It may be a neighbour's, or an earlier run's if its kernel is compiled later.
         first = entry.link.evidence[0]
         is_early = entry.state != "seen" and first.file == self._log.file and first.line > site.line
-        link = Link("candidate" if is_early or self._log.interleaved else "exact", evidence)
+        is_spliced = stem_in_any_era(site.name) != stem_in_any_era(host)  # one hash has one list of ops
+        link = Link("candidate" if is_early or is_spliced or self._log.interleaved else "exact", evidence)
         entry.served.append(Group(site.name, link, has_record=False))

@@ -38,7 +38,7 @@ class OpenLog:
         self.compiling: dict[str, int] = {}  # host function: how many worker records it has had
         self.hosts: set[str] = set()
         self.checked: dict[str, str] = {}  # group name: host function, as its IR dumps show
-        self._first_names: dict[str, str | None] = {}  # by hash: that of the first group walked
+        self.first_names: dict[str, str | None] = {}  # by hash: that of the first group walked
         self._shown: set[Hashable] = set()
         self._lowered_dumps: set[Hashable] = set()  # since the last dump that had a region
         self.batch_start: int | None = None
@@ -49,7 +49,7 @@ class OpenLog:
         if key := said_once(event):
             self.once[key] = len(events)
         if isinstance(event, OPENS_BATCH):
-            self._first_names.setdefault(event.fusion_hash, getattr(event, "name", None))
+            self.first_names.setdefault(event.fusion_hash, getattr(event, "name", None))
             self.batch_start = len(events) if self.batch_start is None else self.batch_start
             if name := getattr(event, "name", None):
                 self._begin_compiling(name)
@@ -71,7 +71,7 @@ class OpenLog:
 
     def awaits(self, insert: facts.Insert) -> bool:
         """Whether it has met this hash, under this name if any, and not yet inserted it."""
-        name = self._first_names.get(insert.fusion_hash, "")
+        name = self.first_names.get(insert.fusion_hash, "")
         return name in (None, insert.host_function) and said_once(insert) not in self.once
 
     def restarts_with(self, start: facts.Start) -> bool:
@@ -80,7 +80,7 @@ class OpenLog:
             return start.decisive
         kind = _DIGITS.sub("", start.marker)  # each device has a note of its own
         has_like = any(key[0] is facts.Start and _DIGITS.sub("", key[1]) == kind for key in self.once)
-        return bool(self.hosts or self.checked or self._first_names) and not has_like
+        return bool(self.hosts or self.checked or self.first_names) and not has_like
 
     def repeats(self, event: facts.CompileEvent, time: bytes) -> bool:
         """Whether this is a record that it has just logged, as when a paste holds some lines twice."""
@@ -219,7 +219,7 @@ class Roster:
         """The process that is compiling this function; None if that could be several."""
         host = split_leaf(name)[0]
         waiting = [p for p in self.live(stream) if host in p.compiling or name in p.compiling]
-        waiting = waiting or [p for p in self.live(stream) if host in p.hosts and hash_in(host)][-1:]
+        waiting = waiting or [p for p in self.live(stream) if hash_in(host) in p.first_names][-1:]
         if len(waiting) < 2:
             return waiting[0] if waiting else self.of_plain_line(stream, line)
         if not hash_in(host):
