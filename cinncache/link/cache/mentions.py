@@ -19,6 +19,12 @@ class Mentions:
         self._by_hash = {entry.hash: entry for entry in preferred}
         self._by_group = {group.name: entry for entry in entries for group in entry.served}
         self._leaves: dict[int, int] = {}  # by entry: the leaf whose print it has
+        # One hash has one list of ops, so a check on a kernel of another stem is from another dump.
+        self._is_mixed = log.interleaved or any(
+            stem_in_any_era(site.name) != stem_in_any_era(site.host_function)
+            for site in log.events
+            if isinstance(site, facts.CheckSite) and site.host_function
+        )
 
     def join(self) -> None:
         for event in self._log.events:
@@ -64,6 +70,5 @@ class Mentions:
         # A dump has no header. It may be a neighbour's, or an earlier run's if its kernel is compiled later.
         first = entry.link.evidence[0]
         is_early = entry.state != "seen" and first.file == self._log.file and first.line > site.line
-        is_spliced = stem_in_any_era(site.name) != stem_in_any_era(host)  # one hash has one list of ops
-        link = Link("candidate" if is_early or is_spliced or self._log.interleaved else "exact", evidence)
+        link = Link("candidate" if is_early or self._is_mixed else "exact", evidence)
         entry.served.append(Group(site.name, link, has_record=False))
