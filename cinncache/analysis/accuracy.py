@@ -94,6 +94,7 @@ class Accuracy(Struct, frozen=True):
 
 
 def check_accuracy(view: BuildView) -> Accuracy:
+    """Each failed check, with the kernel that ran. Raises Error if no check is known to have run."""
     totals = view.totals
     if checks := explain_checks(view):
         return Accuracy(

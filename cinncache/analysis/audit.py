@@ -46,6 +46,7 @@ class Audit(Struct, frozen=True):
 
 
 def audit_build(view: BuildView) -> Audit:
+    """What is wrong with a build's cache, as far as its inputs show."""
     logged = [
         e for e in view.all_entries if e.state != "seen" or (e.host_function and e.outline and e.served)
     ]

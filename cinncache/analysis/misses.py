@@ -51,6 +51,7 @@ class Misses(Struct, frozen=True):
 
 
 def explain_misses(view: BuildView) -> Misses:
+    """Why each entry was compiled although a like one was there."""
     require_entries(view)
     # A region that nothing links to a host is a group, which may never have been compiled.
     entries = [

@@ -102,6 +102,7 @@ def parse_sizes(options: Sequence[str]) -> dict[str, int]:
 
 
 def find_source(view: BuildView, key: str, shape: Mapping[str, int]) -> Source:
+    """The generated code of a key's kernels; with sizes, only of those that they select."""
     sizes = parse_sizes([f"{symbol}={size}" for symbol, size in shape.items()])
     found = look_up([view], key)
     matches = [match for match in found.matches if any(k.source_digest or k.grid for k in match.kernels)]

@@ -22,6 +22,7 @@ class Top(Struct, frozen=True):
 
 
 def rank_entries(view: BuildView) -> Top:
+    """The entries that were launched, slowest first."""
     totals = view.totals
     how = [advice.GPU_TIME, *view.advise(advice.LAUNCHES)]
     entries = [entry for entry in view.all_entries if entry.launches is not None]

@@ -82,6 +82,7 @@ class ExecutorTrace(Struct, frozen=True):
 
 
 def trace_build(view: BuildView, op_name: str | None = None, op_id: int | None = None) -> ExecutorTrace:
+    """The executor's ops, or those that a name or id selects."""
     traces, failures = view.traces(), view.failures
     if not traces and not failures:
         raise Error(f"{view.reference} has no executor records", *view.advise(advice.EXECUTOR))

@@ -45,6 +45,7 @@ class JournalWriter:
         self._line = self._size = 0
 
     def add(self, fact: run_facts.Extracted, record: Record) -> None:
+        """Keeps a fact with its origin. One that recurs is stored once for each chunk."""
         row = self._repeated.get(record)
         if row is None:
             row = self._row_for(fact, record)

@@ -32,6 +32,7 @@ def _search_text(entry: Entry) -> str:
 
 
 def page(report: Report) -> str:
+    """The whole report as one HTML document."""
     numbers = {view.entry.id: number for number, view in enumerate(report.entries, 1)}
     environment = Environment(
         loader=PackageLoader("cinncache.render"),

@@ -82,6 +82,7 @@ class ProfileReader:
         self._rounded: set[str] = set()
 
     def read_header(self, record: Record, notes: Notes) -> None:
+        """Opens the table, if this line is the first header of one of nsys's kernel reports."""
         if (
             self.header
             or len(record.message) > 2000
@@ -107,6 +108,7 @@ class ProfileReader:
         self.fault = line, Error(message, hint)
 
     def read_rows(self, block: bytes, first_line: int) -> None:
+        """Takes the rows in a block, and passes over a few other lines between them."""
         header = self.header
         if not header or self.fault or self._other_lines > _MAX_OTHER_LINES:
             return

@@ -35,6 +35,7 @@ def fits(entry: Entry, code: Code) -> bool:
 
 
 def merge(entry: Entry, code: Code) -> None:
+    """Gives the entry the kernels, source and launch sizes that it lacks."""
     entry.host_function = entry.host_function or code.host
     if not code.kernels:
         return

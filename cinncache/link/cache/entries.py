@@ -24,6 +24,7 @@ class ThreadCache:
         self._walks = self._has_keys or any(isinstance(event, facts.Construct) for event in log.events)
 
     def replay(self) -> Counts:
+        """Fills `entries`, and returns the thread's counts."""
         for event in self._log.events:
             self._take(event)
         lowered = {split_leaf(e.name)[0] for e in self._log.events if isinstance(e, facts.Lowering)}

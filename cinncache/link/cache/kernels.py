@@ -212,6 +212,7 @@ class KernelJoiner:
             ]
 
     def join_profile(self, item: Input, profile: facts.Profile) -> None:
+        """Adds each row's launches and time to its kernel and entry."""
         named = [(row, *self._host_and_leaf(row.name)) for row in profile.kernels]
         owners = self._likely_owners(item, {host for _, host, _ in named})
         for row, host, leaf in named:

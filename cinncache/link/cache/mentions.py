@@ -27,6 +27,7 @@ class Mentions:
         )
 
     def join(self) -> None:
+        """Changes the list of entries in place."""
         for event in self._log.events:
             match event:
                 case facts.Lowering():

@@ -29,6 +29,7 @@ def total(counts: Iterable[int | None]) -> int | None:
 
 
 def derive_entries(process: Process, prints: Prints) -> Compiled:
+    """A process's entries and counts, from its cache records and then its IR dumps."""
     caches = [ThreadCache(process.label, log, prints) for log in process.logs]
     counts = [cache.replay() for cache in caches]
     entries = [entry for cache in caches for entry in cache.entries.values()]

@@ -11,6 +11,7 @@ from cinncache.names.alignment import plain_name
 
 
 def derive_failures(inputs: list[Input], processes: list[Process]) -> list[Failure]:
+    """Each failure once, though a launcher's console or a pasted error may tell it again."""
     owners = {id(log): process for process in processes for log in (*process.logs, *process.copies)}
     copied = {id(log) for process in processes for log in process.copies}
     index = {process.label: _Dumps(process) for process in processes}

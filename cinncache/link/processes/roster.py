@@ -103,6 +103,7 @@ class OpenLog:
             self.add(event)
 
     def add_slots(self, slots: facts.GroupSlots) -> None:
+        """Adds a dump's groups, unless it prints a lowered program again."""
         meaning = tuple((slot.results, slot.host_function, slot.check) for slot in slots.slots)
         if not all(slot.is_lowered for slot in slots.slots):
             self._lowered_dumps.clear()

@@ -28,6 +28,7 @@ class ProcessSorter:
         self._quoted_rank: int | None = None
 
     def add(self, fact: run_facts.Extracted, record: Origin) -> None:
+        """Gives a fact to the process that its record points to."""
         line, thread, stream = record.line, record.thread, record.stream
         if type(fact) is run_facts.Step and (runs := self._runs.get((thread, stream))):
             runs.add_step(fact, thread, line)
@@ -178,6 +179,7 @@ class ProcessSorter:
                 incident.tensors, incident.op_line = begun[0].tensors, begun[1].line
 
     def finish(self) -> SortedFacts:
+        """Ends the file. Only now is it known which processes were interleaved."""
         neighbours = self._roster.interleaved_sets()
         for process in self._roster.processes:
             process.log.trace = process.runs.finish()
