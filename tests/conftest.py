@@ -38,7 +38,7 @@ class Cli:
 
     def json(self, *arguments, status=0, stdin=b""):
         outcome = self(*arguments, "--format", "json", stdin=stdin)
-        assert outcome.status == status, outcome.err
+        assert outcome.status in ((0, 1) if status is None else (status,)), outcome.err
         return json.loads(outcome.out)
 
     def error(self, *arguments):
