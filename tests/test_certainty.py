@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.conftest import ran, save
+from tests.conftest import ran, real_text, save
 from tests.groups import Group, Step, Style, chain
 from tests.logs import LARGE, SMALL, Log, kernel_name, module
 
@@ -173,3 +173,47 @@ def test_stem_gives_no_candidate_whose_groups_are_all_named(cli):
     assert ran(cli.json("lookup", "fn_exp__7", save("a.log", log), status=1)) == []
     del log.records[1]
     assert looked_up(cli, "fn_exp__7", log) == [("fn_exp_", "candidate")]
+
+
+def test_stem_gives_no_candidate_while_every_group_of_an_entry_has_its_name(cli):
+    log = Log()
+    log.program([EXP])
+    log.program([chain("exp", dims=(4, 4))])
+    assert ran(cli.json("lookup", "fn_exp__7", save("a.log", log), status=1)) == []
+
+
+def test_hits_follow_from_inserts_alone_only_if_no_record_is_lost(cli):
+    log = Log()
+    log.program([EXP, EXP, SIN])
+    without(without(log, "Construct"), "Found")
+    assert cli.json("summary", save("a.log", log))["hits"] == 1
+    log.records[-1] = log.records[-1].partition("\n")[0] + "\n"
+    assert cli.json("summary", save("a.log", log))["hits"] is None
+
+
+def test_inserts_end_a_batch_so_the_next_one_is_judged_alone(cli):
+    log = Log()
+    log.program([EXP])
+    log.program([SIN], crash=True)
+    assert states(cli, without(without(log, "FusionOp count"), "Found"))[1] == ["unfinished"]
+
+
+def test_whole_records_of_two_ranks_and_one_ranks_damage_are_not_called_mixed(cli):
+    logs = [Log(thread=7), Log(thread=8)]
+    for log in logs:
+        log.program([EXP, SIN])
+    save(
+        "two.log",
+        "".join(record for pair in zip(*(log.records for log in logs), strict=True) for record in pair),
+    )
+    assert cli.json("summary", "two.log")["warnings"] == []
+    assert all(entry["ops"] for entry in cli.json("list", "two.log")["entries"])
+    logs[0].records[1] = logs[0].records[1].partition("Output is")[0]
+    assert len(cli.json("summary", save("one.log", logs[0]))["warnings"]) == 1
+
+
+@pytest.mark.parametrize(("name", "is_collision"), [("c/collide_acc", True), ("c/control_acc", False)])
+def test_regions_alone_show_a_collision_by_their_wiring(cli, name, is_collision):
+    save("a.log", real_text(name).replace("Begin to lowering group", "").replace("BucketLower Group", ""))
+    kinds = {found["kind"] for found in cli.json("audit", "a.log", status=None)["findings"]}
+    assert ("collision" in kinds) == is_collision
