@@ -2,6 +2,11 @@
 
 import pytest
 
+from cinncache.link.cache.collisions import compare_groups
+from cinncache.link.cache.prints import Prints
+from cinncache.model import entries
+from cinncache.model.links import Link
+from cinncache.pir.outlines import outline_of
 from tests.conftest import ran, real_text, save
 from tests.groups import Group, Step, Style, chain
 from tests.logs import LARGE, SMALL, Log, kernel_name, module
@@ -154,8 +159,8 @@ def test_entry_takes_no_fingerprint_from_its_hits_while_a_group_is_unseen(cli, o
     )
     first = log.records[1]
     log.records[1] = first[: first.index("\n") + 1]
-    entries = cli.json("lookup", "fn_sub__0", save("a.log", log))["matches"]
-    assert [entry["fingerprint"] for entry in entries] == [None]
+    matches = cli.json("lookup", "fn_sub__0", save("a.log", log))["matches"]
+    assert [entry["fingerprint"] for entry in matches] == [None]
 
 
 @pytest.mark.parametrize(("cut", "certainty"), [(True, "candidate"), (False, "exact")])
@@ -217,3 +222,41 @@ def test_regions_alone_show_a_collision_by_their_wiring(cli, name, is_collision)
     save("a.log", real_text(name).replace("Begin to lowering group", "").replace("BucketLower Group", ""))
     kinds = {found["kind"] for found in cli.json("audit", "a.log", status=None)["findings"]}
     assert ("collision" in kinds) == is_collision
+
+
+def entry_of(*groups, state="compiled"):
+    """Served by groups with these prints. A text that ends in `cf.yield` is a region."""
+    prints = Prints({text: outline_of(text, text) for text in groups if text})
+    served = [
+        entries.Group(None, Link("exact", []), True, *((None, text) if "cf.yield" in text else (text,)))
+        for text in groups
+    ]
+    entry = entries.Entry("p", "1", None, state, Link("exact", []), served=served, groups_complete=True)
+    return entry, prints
+
+
+def subtraction(operands):
+    return f'(%2) = "pd_op.subtract" ({operands}) {{}} : (tensor<8xf32>, tensor<8xf32>) -> tensor<8xf32>'
+
+
+@pytest.mark.parametrize(("operands", "differs"), [("%0, %1", False), ("%0, %0", True)])
+def test_region_is_compared_with_a_print_by_its_wiring(operands, differs):
+    region = subtraction(operands) + '\n() = "cf.yield" (%2) {} : (tensor<8xf32>) -> '
+    entry, prints = entry_of(subtraction("%0, %1"), region)
+    compare_groups(entry, prints)
+    assert [group.differs for group in entry.served] == [False, differs]
+
+
+@pytest.mark.parametrize(
+    ("second", "state", "is_known"),
+    [
+        ("%0, %1", "compiled", True),
+        ("%0, %1", "earlier", False),
+        ("%0, %0", "compiled", False),
+        ("", "compiled", False),
+    ],
+)
+def test_fingerprint_comes_from_served_groups_only_if_all_are_seen_and_agree(second, state, is_known):
+    entry, prints = entry_of(subtraction("%0, %1"), second and subtraction(second), state=state)
+    compare_groups(entry, prints)
+    assert bool(entry.fingerprint) == is_known

@@ -42,6 +42,7 @@ WRAPPERS = {
     "ray": each_line(lambda n: "\x1b[36m(Worker pid=4242)\x1b[0m "),
     "docker build": each_line(lambda n: f"#12 {n / 7:.3f} "),
     "slow clock": each_line(lambda n: f"[t={n // 9}] "),
+    "slow clock and a name": each_line(lambda n: f"[t={n // 9}] worker: "),
     "compact clock": each_line(lambda n: f"20250203T04{n // 240:02}{n // 4 % 60:02}Z "),
     "quoted": each_line(lambda n: "> "),
     "indented": each_line(lambda n: "    "),

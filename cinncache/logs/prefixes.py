@@ -10,12 +10,14 @@ from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import groupby, pairwise
+from os.path import commonprefix
 
 from cinncache.logs import glog
 
 MAX_PREFIX_BYTES = 256
 _LINES_TO_TRY = 400
 _MAX_TRIES = 200
+_TRIES_WITHOUT_HEADER = 3
 _MOST_MODELS = 64
 
 _TOKEN = re.compile(rb"\d+|[ \t]+|[^\d \t]", re.DOTALL)
@@ -29,7 +31,9 @@ _PASSING = re.compile(
     rb"|\b(?:std(?:out|err)(?: [FP]\b)?|STD(?:OUT|ERR)|DEBUG|INFO|WARN(?:ING)?|ERROR)\b"
 )
 _SPACES = re.compile(rb"[ \t]+")
-_NAMES_A_WRITER = re.compile(rb"(?i)\d+\.\d+\.\d+\.\d+|rank|worker|node|host|pod|gpu|pid")
+_BEFORE_A_WRITERS_NUMBER = re.compile(
+    rb"(?i)(?:\d+\.\d+\.(?:\d+\.)?|(?:rank|worker|node|host|pod|gpu|pid)\W{0,2})\d*$"
+)
 _SEPARATORS = b" \t:|])>"
 
 
@@ -87,16 +91,12 @@ class Streams:
     def tag_of(self, before: bytes, *, has_header: bool, look_ahead: Callable[[], bytes]) -> bytes | None:
         """`look_ahead` gives this line and those that follow."""
         self.bare_headers -= has_header
-        if (
-            self.bare_headers > 0
-            and not self.multiplexed
-            and (not has_header or self.bare_headers > _LINES_TO_TRY)
-        ):
+        if self.bare_headers > (_LINES_TO_TRY if has_header else 0) and not self.multiplexed:
             return None
         tag = self._known_in(before)
         if tag:
             self.multiplexed |= self._last not in (None, tag) and tag in self._seen
-        elif has_header or (not self._seen and self._tries_left > _MAX_TRIES - 3):
+        elif has_header or (not self._seen and self._tries_left > _MAX_TRIES - _TRIES_WITHOUT_HEADER):
             self.learn(look_ahead, self._last)
             if self.multiplexed and has_header and not self._known_in(before):
                 self._add({self._signature(before)})
@@ -119,10 +119,15 @@ class Streams:
             return
         self._tries_left -= 1
         lines = [line[: MAX_PREFIX_BYTES + 300] for line in look_ahead().split(b"\n")[:_LINES_TO_TRY] if line]
+        self._add(self._tags_in(lines))
+        turns = [tag for tag, _ in groupby(filter(None, [last, *map(self._known_in, lines)]))]
+        self.multiplexed |= len(set(turns)) < len(turns) or any(map(_name_two_writers, turns, turns[1:]))
+
+    def _tags_in(self, lines: list[bytes]) -> set[bytes]:
         headers = [glog.HEADER.search(line) for line in lines]
         befores = [line[: header.start()] for line, header in zip(lines, headers, strict=True) if header]
         if 2 * befores.count(b"") >= len(befores):
-            return
+            return set()
         plain = [line for line, header in zip(lines, headers, strict=True) if not header]
         models = list(dict.fromkeys(filter(None, map(model_of, befores))))[:_MOST_MODELS]
         if not self._known and self._counter is None and models:
@@ -131,13 +136,8 @@ class Streams:
             self._signature(found[0]) for model in models for found in map(model.match, plain) if found
         }
         before_headers = Counter(map(self._signature, befores))
-        tags = repeated & before_headers.keys()
-        tags |= {tag for tag, count in before_headers.items() if count > 1}
-        self._add(tags or {tag for tag in repeated if all(other.startswith(tag) for other in before_headers)})
-        turns = [tag for tag, _ in groupby(filter(None, [last, *map(self._known_in, lines)]))]
-        shapes = {_DIGITS.sub(b"0", tag) for tag in turns}
-        are_named = len(turns) > 1 and (len(shapes) > 1 or bool(_NAMES_A_WRITER.search(turns[0])))
-        self.multiplexed |= are_named or len(set(turns)) < len(turns)
+        tags = {tag for tag, count in before_headers.items() if count > 1 or tag in repeated}
+        return tags or {tag for tag in repeated if all(other.startswith(tag) for other in before_headers)}
 
     def _signature(self, text: bytes) -> bytes:
         return _signature(text[:MAX_PREFIX_BYTES], self._counter)
@@ -157,12 +157,17 @@ class Streams:
         return next((signature[:end] for end in ends if signature[:end] in self._known), None)
 
 
+def _name_two_writers(one: bytes, other: bytes) -> bool:
+    """Whether they differ in more than a number, or in one that no clock has."""
+    shared = one[: len(commonprefix([one, other]))]  # noqa: RUF071
+    return _DIGITS.sub(b"0", one) != _DIGITS.sub(b"0", other) or bool(_BEFORE_A_WRITERS_NUMBER.search(shared))
+
+
 def _line_counter(prefixes: list[bytes]) -> int | None:
     """The position of the number that grows from line to line, if one does."""
     rows = [list(map(int, _DIGITS.findall(_signature(prefix, None)))) for prefix in prefixes]
     for position, column in enumerate(zip(*rows, strict=False) if len(rows) > 3 else ()):
-        if 4 * sum(a < b for a, b in pairwise(column)) > 3 * len(column) and 4 * len(set(column)) > 3 * len(
-            column
-        ):
+        rises = sum(a < b for a, b in pairwise(column))
+        if min(rises, len(set(column))) > 0.75 * len(column):
             return position
     return None
