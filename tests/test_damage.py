@@ -136,3 +136,9 @@ def test_mermaid_past_its_limit_warns(cli, groups, warns):
     log = Log()
     log.program([chain("exp")] * groups)
     assert ("--around" in cli("graph", save("a.log", log), "--format", "mermaid").err) == warns
+
+
+@pytest.mark.parametrize("seed", [38, 125, 171, 280, 646, 1282, 1396])
+def test_rare_damage_gives_no_wrong_answer(seed):
+    story, _, wrong = run_trial(seed, Path("job.log"))
+    assert not wrong, story

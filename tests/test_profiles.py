@@ -100,3 +100,7 @@ def test_time_that_was_rounded_to_zero_is_unknown(cli):
     assert (entry["launches"], entry["total_ns"]) == (2, None)
     outcome = cli("top", "p.csv")
     assert "in nanoseconds" in outcome.err and "time is unknown" in outcome.out
+
+
+def test_column_names_may_have_spaces(cli):
+    assert cli.json("top", save("p.csv", f"Duration (ns),Corr Id,Grd X,Name\n7,1,1,{K}\n"))["total_ns"] == 7

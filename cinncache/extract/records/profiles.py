@@ -16,7 +16,7 @@ from cinncache.extract.records.csv_numbers import AmbiguousNumberError, decimal_
 from cinncache.logs.records import Record
 
 # Columns that only nsys has. A name and a time are in its reports on API calls too, and in other tables.
-TRIGGER = rb"(?i)grdx|corrid|instances"
+TRIGGER = rb"(?i)grd ?x|corr ?id|instances"
 
 _MAX_NANOSECONDS = 10**17  # three years
 _MAX_LAUNCHES = 10**12
@@ -45,6 +45,7 @@ class Header(Struct, frozen=True):
 
 def _parse_header(line: int, text: str, delimiter: str) -> Header | None:
     cells = [cell.strip().lower() for cell in _cells(normalize("NFKC", text.lstrip("\ufffd")), delimiter)]
+    cells = [cell.replace("grd x", "grdx").replace("corr id", "corrid") for cell in cells]
     name, launches = _column(cells, "name", "kernel name", "operation"), _column(cells, "instances")
     time = next(filter(None, map(_TIME_COLUMN.fullmatch, cells)), None)
     if not time or (name is None and "grdx" not in cells):

@@ -18,6 +18,8 @@ _PRINTED = (facts.Construct, facts.Lowering)
 def drop_mixed_lines(item: Input, prints: Prints) -> None:
     """Call once the input's logs are sorted."""
     torn = [problem.line for problem in item.problems if problem.is_torn]
+    for log in item.sorted.logs if len(item.sorted.logs) > 1 else ():
+        log.interleaved |= _has_foreign_lines(log, prints)
     is_mixed = any(log.interleaved for log in item.sorted.logs)
     mixed = [log for log in item.sorted.logs if log.interleaved or (is_mixed and log.thread is None)]
     events = (event for log in mixed for event in log.events if isinstance(event, _PRINTED))
@@ -37,6 +39,12 @@ def drop_mixed_lines(item: Input, prints: Prints) -> None:
         log.events = [kept for event in log.events if (kept := _sure_part(event, log))]
         if log.is_torn:
             log.modules = list(map(_without_code, log.modules))
+
+
+def _has_foreign_lines(log: ThreadLog, prints: Prints) -> bool:
+    """A neighbour may print for long before its first header. Then many prints are spoiled."""
+    faults = [prints.fault(event.digest, event.name) for event in log.events if isinstance(event, _PRINTED)]
+    return sum(map(bool, faults)) >= max(3, len(faults) / 10)
 
 
 def _sure_part(event: facts.CompileEvent, log: ThreadLog) -> facts.CompileEvent | None:

@@ -235,6 +235,8 @@ class Roster:
         if not insert.fusion_hash or likely.awaits(insert):
             return likely
         is_repeat = said_once(insert) in likely.once
+        if is_repeat and not has_header and likely.log.events[-1] == replace(insert, line=insert.line - 1):
+            return None
         mixed = [
             p for p in self.live(likely.stream) if p is not likely and p.log.last_line > likely.log.first_line
         ]
