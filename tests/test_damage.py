@@ -138,7 +138,7 @@ def test_mermaid_past_its_limit_warns(cli, groups, warns):
     assert ("--around" in cli("graph", save("a.log", log), "--format", "mermaid").err) == warns
 
 
-@pytest.mark.parametrize("seed", [38, 125, 171, 280, 646, 1282, 1396])
+@pytest.mark.parametrize("seed", [38, 125, 171, 280, 646, 1282, 1396, 1999])
 def test_rare_damage_gives_no_wrong_answer(seed):
     story, _, wrong = run_trial(seed, Path("job.log"))
     assert not wrong, story

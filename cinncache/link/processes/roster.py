@@ -240,7 +240,8 @@ class Roster:
         mixed = [
             p for p in self.live(likely.stream) if p is not likely and p.log.last_line > likely.log.first_line
         ]
-        if owner := next((p for p in reversed(mixed) if insert.host_function and p.awaits(insert)), None):
+        walked = [p for p in mixed if p.batch_start is None]
+        if owner := next((p for p in reversed(walked) if insert.host_function and p.awaits(insert)), None):
             return owner
         return None if is_repeat and (mixed or (not has_header and likely.log.thread)) else likely
 
