@@ -70,7 +70,7 @@ def _read_text(file: OpenFile) -> bool:
         if not scanner.saw_glog:
             raise Error(f"{file.reader.path}:{line}: {fault.message}", *fault.hints)
         file.notes.warn(line, f"this profile is left out: {fault.message}")
-    if not has_records and (width := file.reader.wrap_width):
+    if not file.notes.problems and (width := file.reader.wrap_width):
         file.notes.warn(1, f"this log is hard-wrapped at {width} columns, which breaks its records")
     file.is_fault = bool(file.reader.damage)
     if file.reader.damage:
