@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from cinncache.api.build import Build, Path, os_errors_as_ours
-from cinncache.catalog.addresses import is_url, shown
+from cinncache.catalog.addresses import is_server, shown
 from cinncache.errors import Error
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ class Catalog:
     def __init__(self, path: Path | None = None) -> None:
         address = _default_path() if path is None else os.fspath(path)
         self.path = shown(address)  # never with a password
-        self._address = address if is_url(address) else os.path.abspath(address)
+        self._address = address if is_server(address) else os.path.abspath(address)
 
     def __repr__(self) -> str:
         return f"<cinncache.Catalog {self.path!r}>"
@@ -180,7 +180,7 @@ class Catalog:
 
     @cached_property
     def _database(self) -> Database:
-        if is_url(self._address):
+        if is_server(self._address):
             from cinncache.catalog.postgres import PostgresServer
 
             return PostgresServer(self._address, _derive_again)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sqlalchemy import URL, Connection, NullPool, create_engine, make_url, text
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy import Connection, NullPool, create_engine, text
+from sqlalchemy.exc import DBAPIError
 
 from cinncache.catalog import addresses, schema
 from cinncache.catalog.database import (
@@ -37,30 +37,17 @@ _MARKED = text(
 )
 
 
-def _parse(address: str, name: str) -> URL:
-    """No error may quote the address."""
-    if address.strip().partition(":")[0].partition("+")[0] not in ("postgresql", "postgres"):
-        raise Error(f"{name} cannot be a catalog", "give a file's path, or postgresql://USER@HOST/DATABASE")
-    try:
-        url = make_url(address.strip())
-    except (ArgumentError, ValueError):
-        url = None
-    # A part of a password that was not escaped would be taken for the host, and be looked up.
-    if not url or "@" in f"{url.host}{url.database}" or "password=" in f"{url.username}{url.password}":
-        raise Error(
-            f"{name} is not a valid URL",
-            "in a password, write @ as %40 and / as %2F; or leave it out, and set PGPASSWORD",
-        )
-    return url.set(drivername="postgresql+psycopg", query={"connect_timeout": _CONNECT_SECONDS, **url.query})
-
-
 class PostgresServer:
     def __init__(self, address: str, derive_again: Deriver) -> None:
         self.name = addresses.shown(address)
-        self._url, self._derive_again = _parse(address, self.name), derive_again
+        url = addresses.parse_url(address)
+        url = url.set(
+            drivername="postgresql+psycopg", query={"connect_timeout": _CONNECT_SECONDS, **url.query}
+        )
+        self._derive_again = derive_again
         self._reader: Connection | None = None
         try:
-            self._engine = create_engine(self._url, poolclass=NullPool, client_encoding="utf8")
+            self._engine = create_engine(url, poolclass=NullPool, client_encoding="utf8")
         except ImportError:
             raise Error(
                 f"{self.name} needs the driver psycopg", "pip install 'cinncache[postgres]'"

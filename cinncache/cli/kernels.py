@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from cinncache import Catalog, Error
-from cinncache.catalog.addresses import is_url
+from cinncache.catalog.addresses import is_server
 from cinncache.cli.arguments import key_text, open_build
 from cinncache.cli.options import (
     DEFAULT_CATALOG,
@@ -43,7 +43,7 @@ def decode(
     from cinncache.render import decode as renderer
 
     hosts: set[str] = set()
-    if os.path.exists(catalog) or is_url(catalog):
+    if os.path.exists(catalog) or is_server(catalog):
         with suppress(Error):
             hosts = Catalog(catalog)._host_functions()
     lines = iter(lambda: sys.stdin.buffer.readline(_MAX_LINE_BYTES), b"")
