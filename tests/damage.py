@@ -78,4 +78,23 @@ def other_output(random, lines):
     return lines
 
 
-DAMAGES = [hard_wrap, lose_lines, repeat_lines, lose_stretch, lose_head, lose_tail, other_output]
+SPLICES = [
+    "step 10 loss 0.53\n", "done\n", "\n", "\nsaved\n", "Epoch_3\n",
+    " 45%|####      | 45/100 [00:04<00:05]", "\r 7%|#| 7/100 [00:01<00:09, 9.1it/s]", "loading data ",
+]  # fmt: skip
+
+
+def splice(random, lines):
+    """Another writer's text lands inside lines, often inside a name."""
+    lines = list(lines)
+    names = [(number, name) for number, line in enumerate(lines) for name in re.finditer(r"fn_\w+", line)]
+    for number in random.choices(range(len(lines)), k=random.randint(1, 6)):
+        at = random.randint(0, len(lines[number]))
+        if names and random.random() < 0.5:
+            number, name = random.choice(names)
+            at = random.randint(*name.span())
+        lines[number] = lines[number][:at] + random.choice(SPLICES) + lines[number][at:]
+    return "\n".join(lines).split("\n")
+
+
+DAMAGES = [splice, hard_wrap, lose_lines, repeat_lines, lose_stretch, lose_head, lose_tail, other_output]

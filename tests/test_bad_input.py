@@ -13,7 +13,7 @@ import pytest
 from cinncache.extract.records import ir_dumps, source
 from cinncache.logs import blocks
 from tests.conftest import SAMPLES, real_text, save
-from tests.groups import chain
+from tests.groups import Style, chain
 from tests.logs import Log, module
 
 HOSTILE = '=cmd|"<img/src=x>\x1b]0;t\x9b\\"];x[`'
@@ -155,3 +155,22 @@ def test_graphs_stay_whole(cli, hostile):
 @pytest.mark.parametrize("key", ["%", "fn_%", "________", "' OR '1'='1".replace(" ", "/**/")])
 def test_no_wildcards_in_keys(cli, hostile, key):
     assert cli.json("lookup", key, status=1)["matches"] == []
+
+
+@pytest.mark.parametrize("form", ["G2", "G3"])
+@pytest.mark.parametrize("prefix", ["", "[rank0]: "])
+def test_group_print_past_the_limit_names_the_limit(cli, form, prefix):
+    log = Log()
+    log.program([chain("exp", "sin")], Style(form))
+    line = next(line for line in str(log).splitlines(True) if "pd_op.sin" in line)
+    text = "".join(prefix + line for line in str(log).replace(line, line * 20_000, 1).splitlines(True))
+    assert "past the limit of 256 KiB" in cli.json("summary", save("a.log", text))["warnings"][0]["message"]
+
+
+def test_kernel_past_the_limit_names_the_limit(cli):
+    body = f"  x = {'1 + ' * 250}1;\n" * 20_000
+    path = save("a.cu", f"__global__\nvoid fn_exp__COND_true__kernel(float* x)\n{{\n{body}}}\n")
+    assert [w["message"] for w in cli.json("summary", path)["warnings"]] == [
+        "a kernel of this generated source is past the limit of 16 MiB, and is left out"
+    ]
+    assert "past the limit" in cli.error("source", "fn_exp_", path).partition("error:")[2]

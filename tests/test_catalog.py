@@ -44,7 +44,14 @@ def test_only_ingest_creates_the_catalog(cli):
 
 @pytest.mark.parametrize(
     ("path", "name"),
-    [("a/train.log.gz", "train"), ("workerlog.0", "workerlog"), ("3.3.1-x.log", "3.3.1-x"), ("-", "stdin")],
+    [
+        ("a/train.log.gz", "train"),
+        ("workerlog.0", "workerlog.0"),
+        ("net.fp16.log.xz", "net.fp16"),
+        ("train.log.1", "train"),
+        ("3.3.1-x.log", "3.3.1-x"),
+        ("-", "stdin"),
+    ],
 )
 def test_build_is_named_after_its_first_path(path, name):
     assert paths.default_name(path) == name
@@ -63,7 +70,7 @@ def test_two_runs_never_merge_by_accident(cli, database):
     cli("ingest", save("mon/train.log", log_of("exp")))
     message = cli.error("ingest", save("tue/train.log", log_of("sin")))
     assert "--build" in message
-    assert "--replace" in message
+    assert "--replace" not in message  # it would drop the other run
     assert cli.json("ingest", "tue/train.log", "--build", "train")["entries"] == 2
 
 

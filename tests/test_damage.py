@@ -142,3 +142,37 @@ def test_mermaid_past_its_limit_warns(cli, groups, warns):
 def test_rare_damage_gives_no_wrong_answer(seed):
     story, _, wrong = run_trial(seed, Path("job.log"))
     assert not wrong, story
+
+
+SPLICES = ["step 10 loss 0.53\n", "done\n", "\nsaved\n", " 45%|####      | 45/100 [00:04<00:05]"]
+
+
+def spliced(text, line_start, word, splice):
+    """The text with a splice in the middle of this word, in the last line that starts so."""
+    at = text.index(word, text.rindex(line_start)) + len(word) // 2
+    return save("a.log", text[:at] + splice + text[at:])
+
+
+@pytest.mark.parametrize("splice", SPLICES)
+@pytest.mark.parametrize("word", ["-> tensor<", "scale:0.5", "} -> {<shape", '"cinn_op.scale"'])
+def test_print_inside_an_op_is_damage_and_no_collision(cli, word, splice):
+    log = Log()
+    log.program([chain("exp", "scale")] * 2, Style("G2"))
+    line = [line for line in str(log).split("\n") if "cinn_op.scale" in line][-1]
+    path = spliced(str(log), line, word, splice)
+    assert cli.json("audit", path)["findings"] == []
+    assert cli.json("summary", path)["warnings"]
+
+
+@pytest.mark.parametrize("splice", SPLICES)
+@pytest.mark.parametrize("era", "BC")
+@pytest.mark.parametrize("place", ["func_name: ", "host func name: "])
+def test_print_inside_a_name_makes_no_name(cli, era, place, splice):
+    log = Log(era)
+    (served,) = log.program([chain("exp", "add")])
+    entries = cli.json("list", spliced(str(log), place, "fn_exp_add", splice))["entries"]
+    assert {name for e in entries for name in (e["host_function"], *e["groups"])} <= {
+        served.name,
+        served.host,
+        None,
+    }

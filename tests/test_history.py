@@ -161,3 +161,14 @@ def test_check_of_a_wronged_group_is_not_this_computations_own(cli):
     cli("ingest", save("a.log", (SAMPLES / "wrong-hit.log").read_text() + str(log)))
     (match,) = cli.json("accuracy", status=1)["failures"][0]["matches"]
     assert cli.json("history", match["fingerprint"])["builds"][0]["check_failed"] is None
+
+
+def test_replace_keeps_a_builds_date_commit_and_place(cli):
+    for name in ("first", "second"):
+        cli("ingest", SAMPLES / "failed-check", "--build", name, "--date", "2026-01-05", "--commit", name)
+    cli("ingest", SAMPLES / "failed-check" / "train.log", "--build", "first", "--replace")
+    steps = [
+        (s["build"], s["date"][:10], s["commit"]) for s in cli.json("history", "fn_exp_add__0")["builds"]
+    ]
+    assert steps == [("first", "2026-01-05", "first"), ("second", "2026-01-05", "second")]
+    assert cli.json("summary", "@first")["kernels"] is None

@@ -1,9 +1,10 @@
+import re
 import struct
 from itertools import permutations
 
 import pytest
 
-from tests.conftest import SAMPLES, ran, save
+from tests.conftest import DATA, SAMPLES, ran, real_text, save, sql
 from tests.groups import chain
 from tests.logs import LARGE, SMALL, Log, kernel_name, module, profile
 
@@ -157,3 +158,25 @@ def test_timing_is_shown_biggest_slowdown_first_and_changes_no_status(cli):
         ("fn_b_", 16, 5000),
         ("fn_a_", 16, 200),
     ]
+
+
+def certainties(cli, *paths):
+    cli("ingest", *paths, "--build", "b", "--replace")
+    return {kernel["certainty"] for entry in cli.json("list")["entries"] for kernel in entry["kernels"]}
+
+
+def test_dump_whose_dtypes_or_kernels_are_not_the_logs_is_only_a_candidate(cli):
+    dump, records = real_text("full_b/control.cu"), re.split(r"(?m)^(?=I\d{4} )", real_text("full_b/control"))
+    bare = save("a.log", "".join(record for record in records if "[CUDA]" not in record[:99]))
+    hosts = save("b.log", "".join(record for record in records if "__global__" not in record))
+    assert certainties(cli, bare, save("k.cu", dump)) == {"exact"}
+    assert certainties(cli, bare, save("k.cu", dump.replace("float*", "float16*"))) == {"candidate"}
+    assert "candidate" in certainties(cli, hosts, save("k.cu", dump.replace("1023", "511")))
+
+
+def test_dump_of_another_run_gives_a_warning_and_only_candidates(cli):
+    assert certainties(cli, DATA / "another-run.log.xz", DATA / "another-run.cu.xz") == {"candidate"}
+    assert any("another run" in w["message"] for w in cli.json("summary")["warnings"] if ".cu" in w["file"])
+    key = next(entry["hash"] for entry in cli.json("list")["entries"] if entry["hash"] and entry["kernels"])
+    assert {kernel["certainty"] for kernel in cli.json("source", key)["kernels"]} == {"candidate"}
+    assert sql("SELECT DISTINCT certainty FROM group_kernels WHERE kernel IS NOT NULL") == [("candidate",)]

@@ -215,3 +215,20 @@ def test_several_commands_may_upgrade_at_once():
     readers = [subprocess.Popen([COMMAND, "summary", "@cinn"], stdout=subprocess.DEVNULL) for _ in range(4)]
     assert [reader.wait() for reader in readers] == [0] * 4
     assert len(Catalog().builds()) == 10
+
+
+@pytest.mark.parametrize("revision", ["0001", "0002", "0002-then-0003"])
+def test_errors_of_a_build_that_did_not_keep_them_are_unknown_until_it_is_ingested_again(cli, revision):
+    save("cinncache.db", lzma.decompress((DATA / f"crash-{revision}.db.xz").read_bytes()))
+    assert "ingest it again" in cli.error("errors", "@crash")
+    assert cli.json("summary", "@crash")["errors"] is None
+    cli("ingest", save("crash.log", (SAMPLES / "crash.log").read_text().partition("C++ Traceback")[0]))
+    assert [error["kind"] for error in cli.json("errors", "@crash", status=1)["errors"]] == ["compile"]
+
+
+def test_catalog_that_began_with_format_0003_knows_its_errors(cli):
+    open_fixture("0003")
+    assert {
+        cli("errors", f"@{build['name']}").err.count("ingest it again")
+        for build in cli.json("builds")["builds"]
+    } == {0}

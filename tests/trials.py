@@ -65,6 +65,10 @@ def _bare(op):
     return op.rpartition(".")[2]
 
 
+def _is(entry, fusion_hash, host):
+    return entry.hash == fusion_hash if entry.hash else entry.host_function in (None, host)
+
+
 def _read(path, lines, end="\n"):
     path.write_text("\n".join(lines) + end)
     return cinncache.read(path)
@@ -138,6 +142,9 @@ class _Judge:
         keys = {
             name for entry in entries for name in (*entry.groups, entry.host_function, entry.hash) if name
         }
+        for entry in entries:  # `list` shows no certainty, so each name in it must be true
+            own = {name for rank in self.ranks for name, *facts, _ in rank.groups if _is(entry, *facts)}
+            self.wrong += [f"list: {name} in {entry.key}" for name in entry.groups if name not in own]
         could_be = {}  # all the sure answers of one process are true of one rank
         for key in sorted(keys):
             for match in self.build.lookup(key).matches:

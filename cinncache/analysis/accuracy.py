@@ -119,6 +119,7 @@ def check_accuracy(view: BuildView) -> Accuracy:
             *view.advise(advice.ACCURACY_PASS),
         )
     hints = view.advise(advice.CHECK_COUNTS) if totals.checks_passed is None else []
+    hints += view.unread_errors
     if view.failures or totals.unfinished:
         reason = view.command("errors" if view.failures else "audit")
         hints.append(f"the run stopped for another reason, so some checks may not have run: `{reason}`")

@@ -55,7 +55,9 @@ def explain_errors(view: BuildView) -> Errors:
     if not any(item.kind == "log" for item in view.inputs):
         raise Error(f"{view.reference} has no log, so whether the run had an error is unknown")
     errors = first_causes(view)
-    hints = [hint for error in errors for hint in _hints(view, error)]
+    if view.unread_errors and not errors:
+        raise Error(f"whether {view.reference} had an error is unknown", *view.unread_errors)
+    hints = view.unread_errors + [hint for error in errors for hint in _hints(view, error)]
     if not errors and view.totals.unfinished:
         hints.append(
             "a process that is killed prints nothing, as when memory runs out: see `dmesg`, or the "

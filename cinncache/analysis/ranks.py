@@ -186,7 +186,7 @@ def _is_different(result: Diff) -> bool:
 
 
 def _hints(view: BuildView, ranks: list[RankState]) -> list[str]:
-    hints = []
+    hints = view.unread_errors
     blind = max(sum(not _is_comparable(entry) for entry in rank.compiled) for rank in ranks)
     if blind and len(ranks) > 1:
         problem = f"up to {blind:,} of a process's entries had only a name to compare, and no ops"

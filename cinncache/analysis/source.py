@@ -110,7 +110,8 @@ def find_source(view: BuildView, key: str, shape: Mapping[str, int]) -> Source:
     if found.matches and not matches:
         entry = found.matches[0].entry
         if not entry.contested:
-            raise Error(f"{view.reference} has no source code for {entry.short_title}", *source_hints(view))
+            hints = entry.notes or source_hints(view)
+            raise Error(f"{view.reference} has no source code for {entry.short_title}", *hints)
         hints.append(f"to see that code all the same: `{view.command('source', entry.title)}`")
     view.load_sources(match.entry for match in matches)
     groups = load_groups(view, (match.entry.digest for match in matches))
@@ -133,7 +134,10 @@ def find_source(view: BuildView, key: str, shape: Mapping[str, int]) -> Source:
 def _hints(view: BuildView, entry: Entry, shown: list[Kernel]) -> list[str]:
     hints = []
     if not entry.kernels_complete:
-        hints += [f"the source of {entry.short_title} is cut, so kernels may be missing", *source_hints(view)]
+        hints += [
+            f"the source of {entry.short_title} is incomplete, so kernels may be missing",
+            *source_hints(view),
+        ]
     elif not all(kernel.source for kernel in shown):
         hints += ["the inputs do not hold the code of every kernel", *source_hints(view)]
     if len({kernel.leaf for kernel in shown}) > 1:
@@ -161,9 +165,9 @@ def _dispatch(
     """The host tests its kernels from the last in the source to the first. Each leaf does its own."""
     if not entry.kernels_complete:
         raise Error(
-            f"the source of {entry.short_title} is cut, and the host tests the last kernels first, "
+            f"the source of {entry.short_title} is incomplete, and the host tests the last kernels first, "
             "so which it launches is unknown",
-            *source_hints(view),
+            *entry.notes or source_hints(view),
         )
     predicates = {kernel.name: bucket_of(kernel.name).predicate for kernel in kernels}
     needed = set().union(

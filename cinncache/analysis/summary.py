@@ -41,7 +41,9 @@ class Summary(Struct):
 
     @property
     def errors(self) -> int | None:
-        return len(self.failures) if any(item.kind == "log" for item in self.inputs) else None
+        logs = [item for item in self.inputs if item.kind == "log"]
+        is_known = logs and (self.failures or not any(item.lacks_errors for item in logs))
+        return len(self.failures) if is_known else None
 
     @property
     def hints(self) -> list[str]:
@@ -99,7 +101,7 @@ def summarise(view: BuildView) -> Summary:
         warnings=view.remarks.warnings,
         failures=in_order_of_blame(view.failures),
         pointers=_pointers(view),
-        gaps=view.remarks.notes + _gaps(view),
+        gaps=view.unread_errors + view.remarks.notes + _gaps(view),
     )
 
 

@@ -54,6 +54,11 @@ def create_build(connection: Connection, name: str) -> int:
     return build_id
 
 
+def empty_build(connection: Connection, build_id: int) -> None:
+    """Drops its inputs. Its name, date and commit stay, and so does its place in a history."""
+    delete_rows(connection, schema.inputs, schema.inputs.c.build_id == build_id)
+
+
 def mark_latest(connection: Connection, build_id: int) -> None:
     sequence = (connection.scalar(select(func.max(_B.sequence))) or 0) + 1
     connection.execute(

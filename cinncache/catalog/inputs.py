@@ -20,11 +20,14 @@ class StoredInput(Struct, frozen=True):
     path: str
     size: int
     digest: str
+    lacks_errors: bool | None
 
 
 def stored_inputs(connection: Connection, build_id: int) -> list[StoredInput]:
     columns = schema.inputs.c
-    query = select(columns.id, columns.path, columns.size, columns.digest).where(columns.build_id == build_id)
+    query = select(columns.id, columns.path, columns.size, columns.digest, columns.lacks_errors).where(
+        columns.build_id == build_id
+    )
     return [StoredInput(*row) for row in connection.execute(query)]
 
 
@@ -49,6 +52,7 @@ def add_inputs(connection: Connection, build_id: int, inputs: list[Input]) -> No
             item.size,
             item.lines,
             facts,
+            item.lacks_errors,
         )
         insert_rows(connection, schema.inputs, [row])
         chunks = new_ids(connection, schema.journals, range(len(item.journal)))
@@ -73,7 +77,7 @@ def load_inputs(connection: Connection, build_id: int) -> list[Input]:
         item.problems, settings, item.profile, item.cache, item.stretches = json.decode(
             zlib.decompress(row.facts), type=_WholeFacts
         )
-        item.settings = set(settings)
+        item.settings, item.lacks_errors = set(settings), bool(row.lacks_errors)
         chunks = select(schema.journals.c.chunk).where(schema.journals.c.input_id == row.id)
         item.journal = list(connection.scalars(chunks.order_by(schema.journals.c.id)))
         item.outlines = dict(outlines[used[0]] for used in computations[row.id])

@@ -19,7 +19,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0003"
+REVISION = "0004"
 
 metadata = MetaData()
 
@@ -138,6 +138,7 @@ inputs = Table(
     *(_required(name) for name in ("label", "path", "kind", "digest")),
     *(_required(name, BigInteger) for name in ("size", "lines")),
     _required("facts", LargeBinary),  # those about the whole input
+    Column("lacks_errors", Boolean),  # the release that read it knew only some kinds of error
 )
 journals = Table("journals", metadata, _id(), _owner("input_id", "inputs"), _required("chunk", LargeBinary))
 input_computations = _list_of(

@@ -90,4 +90,6 @@ def failed_checks(connection: Connection, entry_ids: Collection[int]) -> dict[in
 
 
 def builds_with_errors(connection: Connection) -> set[int]:
-    return set(connection.scalars(select(schema.errors.c.build_id).distinct()))
+    """Also those whose errors are unknown."""
+    unknown = select(schema.inputs.c.build_id).where(schema.inputs.c.lacks_errors)
+    return set(connection.scalars(select(schema.errors.c.build_id).union(unknown)))

@@ -94,9 +94,20 @@ class BuildView:
     @cached_property
     def inputs(self) -> list[InputSummary]:
         columns = schema.inputs.c
-        query = select(columns.label, columns.kind, columns.lines).where(columns.build_id == self.id)
+        query = select(columns.label, columns.kind, columns.lines, columns.lacks_errors).where(
+            columns.build_id == self.id
+        )
         rows = self.connection.execute(query.add_columns(columns.path, columns.digest))
-        return [InputSummary(*row[:3]) for row in sorted(rows, key=lambda row: row[3:])]  # in any collation
+        return [InputSummary(*row[:4]) for row in sorted(rows, key=lambda row: row[4:])]  # in any collation
+
+    @property
+    def unread_errors(self) -> list[str]:
+        """A hint, if a log was stored by a release that did not keep every kind of error."""
+        old = [item.file for item in self.inputs if item.lacks_errors]
+        if not old:
+            return []
+        command = shlex.join(["cinncache", "ingest", *old, "--build", self.name, *self.options])
+        return [f"an older cinncache stored this build without some errors; ingest it again: `{command}`"]
 
     @cached_property
     def failures(self) -> list[Failure]:

@@ -178,6 +178,7 @@ class Module(Fact, frozen=True, tag="module"):
     kernels: tuple[KernelCode, ...]
     complete: bool
     is_host: bool = False  # from the function that launches them, so without their code
+    limit: str | None = None  # the limit that its last kernel is past
 
 
 class LaunchSize(Struct, frozen=True, array_like=True):

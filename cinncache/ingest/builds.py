@@ -39,10 +39,11 @@ def store_build(connection: Connection, target: Target, inputs: list[Input], alo
     `alone` is what they give by themselves, derived before the lock was taken.
     """
     build_id = old_id = builds.build_id_of(connection, target.name)
-    if build_id is not None and target.replace:
-        builds.delete_build(connection, build_id)
-    if build_id is None or target.replace:
+    if build_id is None:
         build_id, build = builds.create_build(connection, target.name), alone
+    elif target.replace:
+        builds.empty_build(connection, build_id)
+        build = alone
     elif inputs := _new_inputs(connection, build_id, target, inputs):
         build = derive_build(sorted_again(connection, build_id) + inputs)
     else:
@@ -70,12 +71,15 @@ def sorted_again(connection: Connection, build_id: int) -> list[Input]:
 
 
 def _new_inputs(connection: Connection, build_id: int, target: Target, inputs: list[Input]) -> list[Input]:
-    """The inputs that the build lacks. Drops the earlier reading of each file that has grown."""
+    """The inputs that the build lacks. Drops an earlier reading that is shorter, or lacks errors."""
     name = target.name
     held = stored_inputs(connection, build_id)
+    again = {item.digest for item in inputs} & {stored.digest for stored in held if stored.lacks_errors}
+    for stored in (stored for stored in held if stored.digest in again):
+        drop_input(connection, stored)
+    held = [stored for stored in held if stored.digest not in again]
     digests = {stored.digest for stored in held}
     by_path = {stored.path: stored for stored in held if stored.path != printable(STDIN)}
-    afresh = f"pass --replace to start {name!r} afresh"
     new = [item for item in inputs if item.digest not in digests]
     if new:  # another rank's log may have come with the same dump
         equal = (item for item in inputs if item.digest in digests and item.is_same_in_every_rank)
@@ -85,13 +89,12 @@ def _new_inputs(connection: Connection, build_id: int, target: Target, inputs: l
             if not starts_with(item.path, earlier.size, earlier.digest):
                 raise Error(
                     f"build {name!r} holds other content from {item.label}: it was overwritten since",
-                    f"{afresh}, or store this run under another name with --build NAME",
+                    f"pass --build OTHER to keep both runs, or --replace to drop what {name!r} holds",
                 )
             drop_input(connection, earlier)
-        elif not target.may_join:
+        elif not (target.may_join or item.digest in again):
             raise Error(
                 f"a build named {name!r} exists, and {item.label} is not one of its inputs",
                 f"pass --build OTHER to keep both runs, or --build {name} to add this input to it",
-                f"or {afresh}",
             )
     return new

@@ -1,7 +1,6 @@
 """Reads all the inputs under some paths."""
 
 import os
-import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 
@@ -16,12 +15,11 @@ from cinncache.logs.discovery import Discovery
 from cinncache.logs.files import STDIN
 from cinncache.model.builds import Notice
 from cinncache.model.inputs import Input
+from cinncache.model.suites import without_extensions
 from cinncache.words import plural
 
 # Takes the total size in bytes, and gives a function to call with each number of bytes read.
 Progress = Callable[[int], AbstractContextManager[Callable[[int], None] | None]]
-
-_EXTENSIONS = re.compile(r"(?<=.)(?:\.(?:[A-Za-z][A-Za-z0-9]{0,4}|[0-9]+(?=\.(?:gz|xz|bz2|zst)$|$)))+$")
 
 
 class NothingRecognisedError(Error):
@@ -41,11 +39,11 @@ class Gathered(Struct, frozen=True):
 
 
 def default_name(path: str) -> str:
-    """The path's last part, less its extensions."""
+    """The path's last part, less its known extensions."""
     if path == STDIN:
         return "stdin"
     name = printable(os.path.basename(os.path.abspath(path))) or "root"
-    return (name if os.path.isdir(path) else _EXTENSIONS.sub("", name)).lstrip("@")
+    return (name if os.path.isdir(path) else without_extensions(name)).lstrip("@")
 
 
 def without_copies(inputs: list[Input]) -> list[Input]:

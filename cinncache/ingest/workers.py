@@ -104,4 +104,5 @@ def _start_worker(bytes_read: "ctypes.Array[ctypes.c_longlong]", prints: "Queue[
             os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # `run` has a handler for it
     threading.Thread(target=follow_parent, daemon=True).start()

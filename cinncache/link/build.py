@@ -5,6 +5,7 @@ from collections import Counter
 
 from cinncache.extract import facts
 from cinncache.link.cache.kernels import KernelJoiner
+from cinncache.link.cache.names import drop_broken_names
 from cinncache.link.cache.prints import Prints
 from cinncache.link.cache.process import derive_entries, total
 from cinncache.link.cache.profiles import ProfileJoiner, distinct_profiles
@@ -26,6 +27,7 @@ def derive_build(inputs: list[Input]) -> DerivedBuild:
     prints = Prints({digest: outline for item in inputs for digest, outline in item.outlines.items()})
     for item in inputs:
         drop_mixed_lines(item, prints)
+        drop_broken_names(item, prints)
     processes = identify(inputs)
     compiled = [derive_entries(process, prints) for process in processes]
 

@@ -1,7 +1,7 @@
 """A line that matters, and the view from it onto the lines that follow."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from cinncache.logs import glog
@@ -12,7 +12,7 @@ from cinncache.logs.wraps import REST_OF_NAME
 MAX_BODY_BYTES = 256 << 10
 _USUAL_BODY_BYTES = (6 << 10, 32 << 10)
 _MAX_FOREIGN_LINES = 2000
-MAX_LOOK_AHEAD_BYTES = 128 << 20
+MAX_LOOK_AHEAD_BYTES = 160 << 20  # more than any reader's own limit, which it can then name
 
 
 class Origin:
@@ -107,7 +107,9 @@ class Record(Origin):
 
     def may_be_wrapped(self) -> bool:
         """Whether the name that ends this line may go on in the next."""
-        return self.is_full_width() or bool(REST_OF_NAME.match(self.next_line()))
+        return self.is_full_width() or bool(
+            REST_OF_NAME.match(b"\n".join(text for _, text in islice(self.following(), 3)))
+        )
 
     def is_full_width(self, line: int = 0) -> bool:
         """Whether this line, or a later one, is as long as those that a terminal broke."""
@@ -165,10 +167,11 @@ class Record(Origin):
         if self.before:
             lines, size = [], 0
             for line, text in self.following():
-                if (size := size + len(text) + 1) > MAX_BODY_BYTES or glog.HEADER_END.search(text):
+                if size > MAX_BODY_BYTES or glog.HEADER_END.search(text):
                     break
+                size += len(text) + 1
                 lines.append(text if line == self._unfinished_line else text + b"\n")
-            return b"".join(lines)
+            return b"".join(lines)[:MAX_BODY_BYTES]
         for size in (*_USUAL_BODY_BYTES, MAX_BODY_BYTES):
             text = self.raw_following(size)
             if header := glog.HEADER_END.search(text):

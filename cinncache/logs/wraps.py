@@ -10,7 +10,11 @@ _LEAST_BROKEN_LINES = 2
 _LINE_START = re.compile(rb"\) = |Output is|\.cc:\d+\]")
 
 # What is left of a name or hash that ended the line before.
-REST_OF_NAME = re.compile(rb"(?:\w*_\d*|\d+|\w{30,})(?:, res index \d+)?[ \t]*$", re.MULTILINE)
+# Another writer's lines may lie between the two parts.
+REST_OF_NAME = re.compile(
+    rb"(?:\w*_\d*|\d+|\w{30,}|(?:[^\n%\]]{0,200}\n){1,2}(?:\w*_\d*|\d+))(?:, res index \d+)?[ \t]*$",
+    re.MULTILINE,
+)
 
 
 def wrap_width(sample: bytes) -> int | None:

@@ -11,7 +11,7 @@ from cinncache.model.traces import ProcessTrace
 from cinncache.settings import Setting
 
 # Raise this with any change to what `link/` derives, or to an outline. Stored builds are then derived again.
-LINKER_VERSION = 2
+LINKER_VERSION = 3
 
 
 class ProgramCount(Struct):
@@ -50,6 +50,7 @@ class InputSummary(Struct, frozen=True):
     file: str
     kind: str
     lines: int
+    lacks_errors: bool | None
 
 
 class CacheFault(Struct, frozen=True):

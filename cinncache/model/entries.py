@@ -10,8 +10,9 @@ from typing import ClassVar, Literal
 from msgspec import Struct, field
 
 from cinncache.extract.facts import LaunchSize
-from cinncache.model.links import Evidence, Link, each_line_once, new_id
+from cinncache.model.links import Certainty, Evidence, Link, each_line_once, new_id
 from cinncache.names.buckets import bucket_of
+from cinncache.names.code import declared_parameters
 from cinncache.names.hosts import split_leaf, stem_of
 from cinncache.pir.outlines import Outline
 
@@ -49,7 +50,17 @@ class Group(Struct, gc=False):
 class Kernel(Struct):
     """A device kernel: the code for one bucket of shapes."""
 
-    KEYS: ClassVar = ("name", "predicate", "grid", "block", "launches", "total_ns", "registers", "sizes")
+    KEYS: ClassVar = (
+        "name",
+        "predicate",
+        "grid",
+        "block",
+        "launches",
+        "total_ns",
+        "registers",
+        "sizes",
+        "certainty",
+    )
 
     name: str
     leaf: int | None
@@ -64,6 +75,11 @@ class Kernel(Struct):
     registers: int | None = None
     sizes: list[LaunchSize] = []  # the grids and blocks that a profile shows, the slowest first
     id: int = field(default_factory=new_id)
+
+    @property
+    def certainty(self) -> Certainty:
+        """That its host function launches this code."""
+        return self.link.certainty
 
     @property
     def predicate(self) -> str | None:
@@ -119,8 +135,8 @@ class Entry(Struct):
 
     @property
     def groups(self) -> list[str]:
-        """The names of the groups that it served, as far as the inputs show them."""
-        return [group.name for group in self.served if group.name]
+        """The names of the groups that it served, as far as the inputs prove them."""
+        return [group.name for group in self.served if group.name and group.link.certainty != "candidate"]
 
     @property
     def ops(self) -> list[str] | None:
@@ -165,7 +181,15 @@ class Entry(Struct):
     @property
     def has_code(self) -> bool:
         """Whether the source of every kernel is known."""
-        return bool(self.kernels) and self.kernels_complete and all(k.source_digest for k in self.kernels)
+        is_known = all(k.source_digest and k.link.certainty != "candidate" for k in self.kernels)
+        return bool(self.kernels) and self.kernels_complete and is_known
+
+    @property
+    def parameters(self) -> list[str]:
+        """As its kernels declare them, if their code is loaded and is surely that of its ops."""
+        kernels = [k for k in self.kernels if k.source and k.link.certainty != "candidate"]
+        kernels = [k for k in kernels if (k.leaf is not None) == (self.ops_source == "leaf")]
+        return declared_parameters(min(kernels, key=lambda k: k.leaf or 0).source or "") if kernels else []
 
     @property
     def open_stem(self) -> str | None:

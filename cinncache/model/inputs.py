@@ -26,6 +26,7 @@ class Input(Struct, tag=True):
     cache: CacheFolder | None = None
     stretches: list[Stretch] = []  # where its lines are, if they are not simply those of its file
     journal: list[bytes] = []  # its facts in the order read, before they were given to a process
+    lacks_errors: bool = False  # a release before 0.3 read it, and knew only some kinds of error
     # What the facts refer to by digest.
     prints: dict[str, str] = {}
     sources: dict[str, str] = {}

@@ -24,7 +24,9 @@ class EntriesInMemory:
         self._by: defaultdict[tuple[str, str | None], list[Entry]] = defaultdict(list)
         for entry in entries:
             keys = [("host", entry.host_function), ("hash", entry.hash), ("stem", entry.open_stem)]
-            for key in keys + [("group", name) for name in dict.fromkeys(entry.groups)]:
+            for key in keys + [
+                ("group", name) for name in dict.fromkeys(group.name for group in entry.served)
+            ]:
                 self._by[key].append(entry)
 
     def with_group(self, name: str) -> list[Entry]:
@@ -68,7 +70,7 @@ def resolve_name(index: EntryIndex, typed: str) -> list[Match]:
     settled = {match.process for match in matches}
     for entry in index.with_open_stem(stem_of(name), settled):
         only_an_artefact = entry.state == "seen" and bool(settled)
-        all_named = entry.groups_complete and len(entry.groups) == len(entry.served)
+        all_named = entry.groups_complete and all(group.name for group in entry.served)
         if split_leaf(entry.title)[0] == name or not (all_named or only_an_artefact):
             matches.append(Match(entry, "exact", by_stem=True))
     return matches

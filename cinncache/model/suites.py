@@ -4,14 +4,19 @@ import os
 import re
 from collections.abc import Sequence
 
-# Only the last may be unknown, or `bert.base.log` and `bert.large.log` would be one model.
-_KNOWN = "log|txt|out|err|stdout|stderr|cu|hip|csv|json|paddle_trace|sqlite|ipynb|tar|tgz|zip"
-_EXTENSIONS = re.compile(
-    rf"(?<=.)(?:(?:\.(?:{_KNOWN}))+(?:\.[0-9]+)?|\.[A-Za-z][A-Za-z0-9]{{0,4}})?(?:\.(?:gz|xz|bz2|zst))?$"
+_KNOWN = (
+    "log|txt|out|err|stdout|stderr|md|cu|hip|csv|tsv|json|jsonl|paddle_trace|sqlite|sqlite3|ipynb|tar|tgz|zip"
 )
+# A number after a known extension is that of a rotated part.
+_EXTENSIONS = re.compile(rf"(?i)(?<=.)(?:(?:\.(?:{_KNOWN}))+(?:\.[0-9]{{1,3}})?)?(?:\.(?:gz|xz|bz2|zst))?$")
 _OF_ONE_RUN = re.compile(
     r"(?i)(?:worker|rank|node|gpu|host|pod|default|launch|run|log|std|out|err)+\w{0,3}(?:[-_.].*|\d*)"
 )
+
+
+def without_extensions(name: str) -> str:
+    """Drops only the known ones, so that `net.fp16.log` and `net.fp32.log` keep different names."""
+    return _EXTENSIONS.sub("", name, count=1)
 
 
 def model_names(labels: Sequence[str], folder: str | None, build: str) -> list[str]:
@@ -24,7 +29,7 @@ def model_names(labels: Sequence[str], folder: str | None, build: str) -> list[s
     for path in paths:
         first, _, rest = os.path.relpath(path, root).partition(os.sep)
         is_archive = re.search(r"\.(?:tar(?:\.\w+)?|tgz|zip)$", first)
-        names.append(first if rest and not is_archive else _EXTENSIONS.sub("", first, count=1))
+        names.append(first if rest and not is_archive else without_extensions(first))
     return names
 
 

@@ -41,7 +41,7 @@ def without_counters(source: str) -> Hashable:
 
 
 def output_count(source: str) -> int:
-    return len(_outputs(_declared_parameters(source)))
+    return len(_outputs(declared_parameters(source)))
 
 
 def _outputs(parameters: list[str]) -> list[str]:
@@ -53,17 +53,17 @@ def symbol_parameters(source: str) -> list[str]:
 
 
 def _parameters(source: str) -> list[str]:
-    return [words[-1] for part in _declared_parameters(source) if (words := _WORD.findall(part))]
+    return [words[-1] for part in declared_parameters(source) if (words := _WORD.findall(part))]
 
 
-def _declared_parameters(source: str) -> list[str]:
+def declared_parameters(source: str) -> list[str]:
     signature = _KERNEL.search(source)
     return [part.strip() for part in signature[1].split(",")] if signature else []
 
 
 def _with_outputs_in_order_of_use(source: str) -> str:
     """CINN shuffles a group's outputs from run to run, which permutes the parameters that are not const."""
-    parameters, signature = _declared_parameters(source), _KERNEL.search(source)
+    parameters, signature = declared_parameters(source), _KERNEL.search(source)
     outputs = _outputs(parameters)
     if not signature or len(outputs) < 2:
         return source

@@ -7,6 +7,7 @@ from functools import lru_cache
 _LEAF = re.compile(r"_cloned_([0-9]{1,9})$")
 # A counter has at most ten digits, and a hash almost never so few.
 _HASH = re.compile(r"__([0-9]{11,20})$")
+_WHOLE_NAME = re.compile(r"fn_\w*(?:_|__[0-9]{1,20}|_cloned_[0-9]{1,9})", re.ASCII)
 _COUNTER = re.compile(r"__([0-9]{1,10})$")
 
 # Op name: (long word, short word). Any other op's word is its name without the dialect.
@@ -66,8 +67,8 @@ def hash_in(name: str) -> str | None:
 
 
 def is_whole_name(name: str) -> bool:
-    """Whether it ends as the name of a group or host function does."""
-    return name.endswith("_") or bool(_COUNTER.search(name) or hash_in(name))
+    """Whether it has the characters and the end that the name of a group, host function or leaf has."""
+    return bool(_WHOLE_NAME.fullmatch(name))
 
 
 def name_before(name: str) -> str | None:

@@ -52,6 +52,8 @@ class Computation(Struct, frozen=True):
     output_order: tuple[str, ...]  # as printed
     symbols: tuple[str, ...]  # as printed, in order of first use
     bookkeeping: tuple[Attributes, ...]  # for each node
+    # Each printed value, in order of first mention. A yield_store's result is its operand again.
+    numbered: tuple[str, ...] = ()
 
     @property
     def op_names(self) -> tuple[str, ...]:
@@ -145,6 +147,7 @@ def normalise(group: Group, *, keep_symbols: bool = False) -> Computation:
         tuple(outputs),
         tuple(symbols.names),
         tuple(bookkeeping),
+        tuple(values.values())[1:],
     )
 
 

@@ -10,17 +10,24 @@ A group's region in an IR dump is read too: its op lines, the last of them `cf.y
 """
 
 import re
+from functools import lru_cache
 
 from msgspec import Struct
 
-from cinncache.pir.brackets import PirSyntaxError
-from cinncache.pir.ops import NULL_VALUE, Op, parse_op
+from cinncache.pir.brackets import STRING, PirSyntaxError
+from cinncache.pir.ops import NULL_VALUE, Attributes, Op, parse_op
 from cinncache.pir.tensors import Tensor
 
 YIELD = "cf.yield"
 
 _COUNT = re.compile(r"(?:Input|Output) is ([0-9]{1,9})")
 _VALUE = re.compile(r"%[^\s{]+|<<NULL VALUE>>")
+
+
+_WORD = re.compile(r"[\w.]+")
+_STRING = re.compile(STRING)
+_FOREIGN = re.compile(r"[%|#\r]|\w \w|^ ")  # no attribute has these outside its strings
+_TYPE = re.compile(r"[a-z]{1,2}[0-9]{0,3}(?:e[0-9]m[0-9]\w*)?|index|vec\[[\w,]*\]|<<NULL TYPE>>")
 
 
 class Group(Struct, frozen=True):
@@ -37,7 +44,10 @@ def parse_group(text: str) -> Group:
         raise PirSyntaxError("the group has no ops")
     if not lines[0].startswith("Input is"):
         ops = tuple(map(parse_op, lines))
+        if "} -> {" in lines[0] and not lines[-1].endswith("}"):
+            raise PirSyntaxError("its last line is cut")
         if ops[-1].name == YIELD and len(ops) > 1:
+            _check_lines(ops)
             return Group(ops[:-1], ops[-1].operands, is_region=True)
         _check_lines(ops)
         return Group(ops, None)
@@ -60,13 +70,26 @@ def parse_group(text: str) -> Group:
 
 
 def _check_lines(ops: tuple[Op, ...]) -> None:
-    """Each value is defined once, and before any use."""
+    """Each value is defined once, and before any use. No other output has landed inside a line."""
     seen: set[str] = set()
     for op in ops:
+        if not _is_well_formed(op.name, op.attributes, op.operand_types + op.result_types):
+            raise PirSyntaxError("other text has landed inside one of its lines")
         seen.update(op.operands)
         if not seen.isdisjoint(op.results):
             raise PirSyntaxError("one of its lines is repeated or out of place")
         seen.update(op.results)
+
+
+@lru_cache(maxsize=8192)
+def _is_well_formed(name: str, attributes: Attributes, types: tuple[Tensor, ...]) -> bool:
+    return bool(
+        _WORD.fullmatch(name)
+        and all(
+            _WORD.fullmatch(key) and not _FOREIGN.search(_STRING.sub("", value)) for key, value in attributes
+        )
+        and all(_TYPE.fullmatch(tensor.dtype) for tensor in types)
+    )
 
 
 def _read_values(lines: list[str]) -> tuple[tuple[str, ...], list[str]]:

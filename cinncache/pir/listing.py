@@ -3,7 +3,7 @@
 from cinncache.pir.computation import Computation, Form
 
 _OUTPUT_REMARKS: dict[Form, str] = {
-    "marked": " (marked by yield_store; this print may not show all)",
+    "marked": " (marked by yield_store, or used by no op; there may be more)",
     "unmarked": " (the unused results; this print does not state its outputs)",
 }
 

@@ -70,9 +70,10 @@ def _kernel_rows(match: Match) -> list[_Row]:
     if leaves > 1:
         rows.append(("leaves", f"{leaves} broadcast leaves, of which one runs for a given input"))
     for kernel in shown:
+        doubt = " (a candidate)" if kernel.certainty == "candidate" else ""
         rows += [
             ("kernel", kernel.name),
-            ("", f"for {kernel.bucket}" + ("   <- this one" if kernel is match.kernel else "")),
+            ("", f"for {kernel.bucket}{doubt}" + ("   <- this one" if kernel is match.kernel else "")),
         ]
     if len(kernels) > len(shown):
         rows.append(("", f"and {plural(len(kernels) - len(shown), 'more kernel')}; --format json has all"))

@@ -2,6 +2,7 @@
 
 from cinncache.analysis.source import HostSource, Source
 from cinncache.model.entries import Kernel
+from cinncache.model.links import weakest
 from cinncache.names.predicates import evaluate, symbols_of
 from cinncache.names.sizes import parse_size
 from cinncache.render.layout import inert, paragraphs, remarks, wrap
@@ -48,7 +49,8 @@ def _kernel_lines(result: Source, kernel: Kernel) -> list[str]:
 def _host_blocks(result: Source, host: HostSource) -> list[list[str]]:
     entry = host.match.entry
     heading = [f"// {entry.title}", *(_comment(entry.description) if entry.description else [])]
-    heading += [f"// {host.match.certainty}, in {entry.process}"]
+    certainty = weakest(host.match.certainty, *(kernel.certainty for kernel in host.kernels))
+    heading += [f"// {certainty}, in {entry.process}"]
     heading += [f"// {symbol} is {origin}" for symbol, origin in host.symbols.items()]
     if len({kernel.leaf for kernel in entry.kernels}) > 1:
         heading.append("// Only one of its broadcast leaves runs.")

@@ -48,6 +48,10 @@ def match_hints(view: BuildView, matches: list[Match]) -> list[str]:
             hints += view.advise(advice.CACHE_RECORDS, "only an IR dump shows this group")
         elif not entry.host_function:
             hints.append("this Paddle build, or a cut record, does not name the host function")
+        if any(kernel.certainty == "candidate" for kernel in entry.kernels):
+            hints.append(
+                "this code is from a dump that contradicts the log: ingest the log with its own run's dump"
+            )
         if not entry.kernels:
             hints += dump_hints(view)
     return list(dict.fromkeys(hints))

@@ -12,8 +12,9 @@ from cinncache.logs.wraps import REST_OF_NAME
 _CONSTRUCT = re.compile(rb"Construct FusionInfo: FusionInfo - (\d{1,20})(?:\{\s*$| for group: (.*))")
 _AFTER_LONG_INFO = re.compile(rb"\n[ \t]*for group: ([^\n]*)\n")
 _INSERTED = re.compile(rb"\s*FusionInfo - (\d{1,20})(\{|,|\s*\n)")
-_HOST = re.compile(rb", host func name: (\S+)[ \t]*\n?")
+_HOST = re.compile(rb", host func name: (\S+)[ \t]*(\S[^\n]*)?\n?")
 _HOST_LINE = re.compile(rb"FusionInfo - (\d{1,20}), host func name: (\S+)")
+_MORE_TEXT = re.compile(rb"\s+\S")
 _LOWERING = re.compile(rb"(?:Begin to lowering group:|BucketLower Group :)(.*)")
 
 
@@ -59,7 +60,9 @@ def read_insert(record: Record, notes: Notes) -> Insert | None:
         notes.warn(record.line, "this Insert record is cut before the end of its host function")
         return Insert(record.line, found[1].decode(), None)
     own_line = text[text.rfind(b"\n", 0, host.start()) + 1 : host.end()]
-    may_be_wrapped = bool(REST_OF_NAME.match(text, host.end())) or record.has_wrapped_line(own_line)
+    may_be_wrapped = bool(host[2] or REST_OF_NAME.match(text, host.end())) or record.has_wrapped_line(
+        own_line
+    )
     return Insert(
         record.line, found[1].decode(), text_of(host[1]), not host[0].endswith(b"\n"), may_be_wrapped
     )
@@ -70,9 +73,14 @@ def read_host_line(record: Record, notes: Notes) -> Insert | None:
     found = _HOST_LINE.search(record.message)
     if not found or notes.inserting.pop(record.stream, None) == found[1]:
         return None
+    goes_on = bool(_MORE_TEXT.match(record.message, found.end()))
     record.starts_at(found.start())
     return Insert(
-        record.line, found[1].decode(), text_of(found[2]), record.ends_file, record.may_be_wrapped()
+        record.line,
+        found[1].decode(),
+        text_of(found[2]),
+        record.ends_file,
+        goes_on or record.may_be_wrapped(),
     )
 
 

@@ -22,6 +22,7 @@ _CHECK = re.compile(
 _SENTENCE = re.compile(rb"(?:\b\w{1,40}Error: )?(?:\(\w{1,40}\) )?Accuracy check failed, kernel")
 _REST_OF_NAME = re.compile(r"[\w, ]+")
 _ENDS_A_NAME = re.compile(r"(?:\w*_\d*|\d*)(?:, res index \d+)?|[a-z ]*\d+")
+_SPLICED_REST = re.compile(rb"\w*, res index|\w*_\d*\s*$")
 _HEADING = re.compile(rb"(?:C\+\+ )?Traceback \(most recent call last\):")
 _FRAME = re.compile(r'\s*File "([^"]*)", line ([0-9]+)')
 _PADDLE_ERROR = re.compile(r"\s*(?:\w+Error: (?!In \w+ code:)\S|\([A-Z]\w+\) [A-Z])")
@@ -64,6 +65,9 @@ def _raised(
     index = int(check[3]) if check and check[3] else None
     is_open = record.ends_file_at(line) or (not rest and record.is_full_width(line))
     may_be_cut = bool(name and message.endswith(name)) and is_open
+    if check and index is None:  # other text may have landed in the name, before its `, res index`
+        below = islice((raw for number, raw in record.following() if number > line), 3)
+        may_be_cut |= "res index" in message or any(_SPLICED_REST.match(raw) for raw in below)
     return Raised(line, message, in_traceback, name, index, frame, may_be_cut)
 
 

@@ -4,17 +4,18 @@ import re
 
 from cinncache.extract.notes import Notes, text_of
 from cinncache.logs.glog import CUT_LENGTHS
-from cinncache.logs.records import Record
+from cinncache.logs.records import MAX_BODY_BYTES, Record
 from cinncache.logs.wraps import REST_OF_NAME
 from cinncache.pir.brackets import PirSyntaxError
 
-_HEADING = re.compile(rb"Group (?:id: ([^\s,]+), func_name: (\S+)|(\S+) :)")
+_HEADING = re.compile(rb"Group (?:id: ([^\s,]+), func_name: (\S+)[ \t]*$|(\S+) :)")
 _INPUTS = re.compile(rb"\s*Input is")
 _OUTPUTS = re.compile(rb"Output is[^\n]*(?:\n\s*[%<][^\n]*)?")
 _OP_LINES = re.compile(rb"(?:\s*\((?:%|\) = )[^\n]*)*")
 _MORE_OPS = re.compile(
     rb'\s*(?:\{<|-> )|\s*(?:\.\.\.|\xe2\x80\xa6)\s*\n|(?:[^\n]*(?<!\{)\n){1,20}?[ \t]*\(%\d+\) = "'
 )
+_TOO_LONG = f"its print is past the limit of {MAX_BODY_BYTES >> 10} KiB"
 _CUT = "glog cut it at 30,000 bytes"
 
 
@@ -28,7 +29,9 @@ def read_group(
     found = _HEADING.search(heading)
     wrapped = bool(REST_OF_NAME.match(body)) or record.is_full_width() or record.has_wrapped_line(heading)
     if not found or wrapped or length in CUT_LENGTHS or record.ends_file:
-        reason = _CUT if length in CUT_LENGTHS else "is the log cut or hard-wrapped?"
+        reason = (
+            _CUT if length in CUT_LENGTHS else "is the log cut or hard-wrapped, or other text in this line?"
+        )
         notes.warn(record.line, f"this group's name and ops are unknown ({reason})", is_torn=reason != _CUT)
         return None, None, None
     name = text_of(found[2]) if found[2] else None
@@ -38,15 +41,20 @@ def read_group(
             raise PirSyntaxError("the log is hard-wrapped")
         digest = notes.keep_print(printed)
     except PirSyntaxError as error:
-        notes.warn(record.line, f"this group's ops are unknown: {error}", is_torn=error.args != (_CUT,))
+        notes.warn(
+            record.line, f"this group's ops are unknown: {error}", is_torn=str(error) not in (_CUT, _TOO_LONG)
+        )
         digest = None
     return text_of(found[1] or found[3]), name, digest
 
 
 def _ops_text(body: bytes, length: int) -> bytes:
     """The group's own lines. Other output can follow with no header, so its grammar ends it."""
+    is_at_limit = length + len(body) >= MAX_BODY_BYTES
     if _INPUTS.match(body):
         outputs = _OUTPUTS.search(body)
+        if not outputs and is_at_limit:
+            raise PirSyntaxError(_TOO_LONG)
         if not outputs:
             raise PirSyntaxError(_CUT if _reaches_cut(body, length) else "the record ends before its outputs")
         if outputs[0].endswith(b" "):  # a space follows each value, so the last is whole
@@ -58,6 +66,8 @@ def _ops_text(body: bytes, length: int) -> bytes:
             raise PirSyntaxError("other text interrupts them (is the log elided or hard-wrapped?)")
         if body.startswith(b"(\n", end + 1):
             end += 2
+    if is_at_limit and b"\n" not in body[end + 1 :]:
+        raise PirSyntaxError(_TOO_LONG)
     if length + end + 1 in CUT_LENGTHS:
         raise PirSyntaxError(_CUT)
     if end == len(body) > 0:

@@ -16,6 +16,7 @@ from cinncache.pir.programs import ProgramParser
 from cinncache.settings import Setting
 
 MAX_DUMP_LINES = 300_000
+MAX_DUMP_BYTES = 128 << 20
 _MAX_FOREIGN_LINES = 200
 _MAX_BYTES_TO_NEXT_BANNER = 32 << 20
 
@@ -105,10 +106,13 @@ def _read_ops(record: Record, notes: Notes, first_line: str) -> tuple[ProgramPar
             return True
 
     feed(first_line, record.line)
+    size = 0
     for line, raw in record.following():
-        oversized = line - record.line > MAX_DUMP_LINES
+        size += len(raw) + 1
+        oversized = line - record.line > MAX_DUMP_LINES or size > MAX_DUMP_BYTES
         if oversized:
-            notes.warn(record.line, f"this IR dump is past the limit of {MAX_DUMP_LINES:,} lines")
+            limits = f"{MAX_DUMP_LINES:,} lines or {MAX_DUMP_BYTES >> 20} MiB"
+            notes.warn(record.line, f"this IR dump is past the limit of {limits}")
         if oversized or foreign > _MAX_FOREIGN_LINES or (parser.body and _opens_dump(raw)):
             break
         text = text_of(raw)

@@ -42,7 +42,7 @@ def ends_in_name(pattern: str, make: Callable[..., Extracted], what: str) -> Rea
 
 
 read_hash_key = ends_in_name(r"hashKey is (\d{1,20})\s*$", facts.HashKey, "hashKey")
-read_func_name = ends_in_name(r"FuncName is (\S+)", facts.FuncName, "FuncName")
+read_func_name = ends_in_name(r"FuncName is (\S+)\s*$", facts.FuncName, "FuncName")
 read_batch = one_line(
     r"Found (\d{1,9}) new groups parsed from (\d{1,9}) ",
     lambda line, new, walked: facts.Batch(line, int(new), int(walked)),

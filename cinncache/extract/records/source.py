@@ -15,11 +15,12 @@ _MAX_LINES_AFTER_RECORD = 50
 _KEYWORD = b"__global__"
 _NAME = re.compile(rb"\b(fn_\w*_kernel)\s*\(")
 _BRACE = re.compile(rb"//.*|[{};]")
+_OTHER_OUTPUT = re.compile(rb"%\||\r")  # of a progress bar
 _BEFORE_KEYWORD = re.compile(rb'(?:\}\s*|extern "C"\s*\{?\s*|static\s+)$')
 
 
 def read_source_record(record: Record, notes: Notes) -> None:
-    """`[CUDA] C:` or `[HIP]:`, which a module follows."""
+    """`[CUDA] C:`, `[HIP]:` or `[CustomDevice] Source:`, which a module follows."""
     notes.source_record = record.line
 
 
@@ -42,11 +43,15 @@ class _Kernel:
                     self.parts.append(text[: mark.end()])
                     return text[mark.end() :]
         self.parts.append(text)
-        self.size += len(text) + 64
+        self.size += len(text) + 1
         return None
 
-    def is_past_limit(self) -> bool:
-        return self.size > MAX_KERNEL_BYTES or (not self.depth and len(self.parts) > _MAX_SIGNATURE_LINES)
+    def passed_limit(self) -> str | None:
+        if self.size > MAX_KERNEL_BYTES:
+            return f"{MAX_KERNEL_BYTES >> 20} MiB"
+        if not self.depth and len(self.parts) > _MAX_SIGNATURE_LINES:
+            return f"{_MAX_SIGNATURE_LINES:,} lines for its signature"
+        return None
 
     def code(self, notes: Notes, *, whole: bool) -> list[KernelCode]:
         source = b"\n".join(self.parts)
@@ -78,13 +83,16 @@ def read_module(record: Record, notes: Notes) -> Module | None:
         elif not kernel and text.strip(b" \t;"):
             break
         if kernel and (rest := kernel.feed(text)) is not None:
-            kernels += kernel.code(notes, whole=not record.has_wrapped_line(b"\n".join(kernel.parts)))
+            code = b"\n".join(kernel.parts)
+            kernels += kernel.code(
+                notes, whole=not (record.has_wrapped_line(code) or _OTHER_OUTPUT.search(code))
+            )
             kernel, text = None, rest
             continue
         notes.claim("source", record, line)
         line, text = next(lines, (0, b""))
         met_record = bool(glog.HEADER_END.search(text))
-        if not line or met_record or (kernel and (kernel.is_past_limit() or _interrupts(kernel, text))):
+        if not line or met_record or (kernel and (kernel.passed_limit() or _interrupts(kernel, text))):
             break
 
     kernels += kernel.code(notes, whole=False) if kernel else []
@@ -92,7 +100,8 @@ def read_module(record: Record, notes: Notes) -> Module | None:
     if not kernels:
         return None
     start = announced if announced and record.line - announced < _MAX_LINES_AFTER_RECORD else record.line
-    return Module(start, tuple(kernels), complete=not kernel and not met_record)
+    limit = kernel.passed_limit() if kernel else None
+    return Module(start, tuple(kernels), complete=not kernel and not met_record, limit=limit)
 
 
 def _interrupts(kernel: _Kernel, text: bytes) -> bool:

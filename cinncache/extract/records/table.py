@@ -41,7 +41,7 @@ READERS: list[tuple[bytes, Reader]] = [
     (rb"Enable CINN Accuracy Check Pass", messages.read_checks_enabled),
     (rb"source code will writing into", messages.read_dump_path),
     # Kernels.
-    (rb"\[CUDA\] C:|\[HIP\]:", source.read_source_record),
+    (rb"\[CUDA\] C:|\[HIP\]:|\[CustomDevice\] Source:", source.read_source_record),
     (rb"__global__", source.read_module),
     (rb"kernel_args_num, ", host_functions.read_host_function),
     (rb"Start Run: ", messages.read_launch),

@@ -14,6 +14,7 @@ class Code(Struct):
     complete: bool = True
     lists_all: bool = True  # false for a profile, which has only the kernels that ran
     cut_at: Evidence | None = None
+    limit: str | None = None  # if that is why it is cut
 
 
 def fits(entry: Entry, code: Code) -> bool:
@@ -50,7 +51,10 @@ def merge(entry: Entry, code: Code) -> None:
             continue
         if kernel.source and not held.source:
             held.source, held.source_digest = kernel.source, kernel.source_digest
-            held.source_at, held.link.evidence = kernel.source_at, list(kernel.link.evidence)
+            held.source_at, held.link = (
+                kernel.source_at,
+                Link(kernel.link.certainty, list(kernel.link.evidence)),
+            )
         held.grid, held.block = held.grid or kernel.grid, held.block or kernel.block
     first = code.kernels[0].link.evidence[0]
     if not any(item.file == first.file and item.role == first.role for item in entry.link.evidence):

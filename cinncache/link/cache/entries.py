@@ -7,7 +7,7 @@ from cinncache.model.builds import ProgramCount
 from cinncache.model.entries import Entry, Group
 from cinncache.model.links import Evidence, Link
 from cinncache.model.processes import ThreadLog
-from cinncache.names.hosts import hash_in, is_whole_name, split_leaf
+from cinncache.names.hosts import hash_in, is_whole_name, split_leaf, stem_of
 
 
 class ThreadCache:
@@ -133,16 +133,18 @@ class ThreadCache:
         host, expected = event.host_function, entry.host_function or walked_first
         if not host:
             return
-        if host != expected and not host.endswith(f"__{entry.hash}"):
+        if host != expected and not (host.endswith(f"__{entry.hash}") and is_whole_name(host)):
             is_beginning = bool(expected and expected.startswith(host))
-            looks_cut = is_beginning and (event.may_be_cut or entry.host_function or not is_whole_name(host))
+            # The groups of one hash have the same ops, and so the same stem.
+            has_other_stem = expected and host not in entry.groups and stem_of(host) != stem_of(expected)
             if (
-                (self._has_keys and not entry.served)
+                not is_whole_name(host)
+                or has_other_stem
+                or (self._has_keys and not entry.served)
                 or event.may_be_wrapped
-                or looks_cut
-                or (event.may_be_cut and not is_whole_name(host))
+                or (is_beginning and (event.may_be_cut or entry.host_function))
             ):
-                cut = "this Insert record is cut in its host function (is the log hard-wrapped?)"
+                cut = "this Insert record is cut or broken in its host function (is the log hard-wrapped?)"
                 self._warn(event.line, cut)
                 return
             if self._log.is_torn and self._walks:

@@ -13,9 +13,10 @@ from cinncache.model.entries import Entry, Kernel
 from cinncache.model.inputs import Input
 from cinncache.model.links import Evidence, Link
 from cinncache.model.processes import Process
-from cinncache.names.code import named_source
+from cinncache.names.code import declared_parameters, named_source
 from cinncache.names.hosts import hash_in, split_leaf
 from cinncache.names.kernels import LONGEST_HOST, parse_kernel_name
+from cinncache.pir.outputs import parameter_dtypes
 
 _AFTER_HOST = ("_COND_", "__COND_", "_cloned_", "_kernel")
 
@@ -30,7 +31,8 @@ class KernelJoiner:
         self._by_hash: defaultdict[str | None, list[Entry]] = defaultdict(list)
         self._hosts_of: defaultdict[str, set[str]] = defaultdict(set)
         self._device_of: dict[int, str] = {}  # for an entry that only the disk cache has: its folder
-        self._cut: list[tuple[Evidence, list[Entry]]] = []
+        self._cut: list[tuple[Notice, list[Entry]]] = []
+        self._from_other_runs: list[Notice] = []
         for entry in entries:
             # A compilation that crashed may have written its source, under its first group's name.
             crashed = entry.groups[:1] if entry.state == "unfinished" else []
@@ -53,20 +55,46 @@ class KernelJoiner:
         for item in self._inputs:
             codes = self._codes(item.sorted.modules, item, item.label)
             owners = self.likely_owners(item, {code.host for code in codes}) if codes else set()
+            if item.kind == "source":
+                self._doubt_if_from_another_run(item, codes, owners)
             for code in codes:
                 self._attach(code, self._rivals(code.host, owners), item)
         for item in self._inputs:
             if item.cache:
                 self._add_cache(item, item.cache)
 
+    def _doubt_if_from_another_run(self, dump: Input, codes: list[Code], owners: set[str]) -> None:
+        """Names repeat from run to run, so one contradiction makes all of a dump's code a candidate."""
+        logged = [entry for entry in self.entries if entry.id in self._logged]
+        hits = {
+            name
+            for entry in logged
+            if entry.state == "compiled" and entry.host_function
+            for name in entry.groups
+        }
+        shows_all = (
+            bool(owners)
+            and all(entry.host_function and entry.state in ("compiled", "disk") for entry in logged)
+            and all(_shows_whole_run(process) for process in self._processes if process.label in owners)
+        )
+        for code in codes:
+            rivals = [entry for entry in self._rivals(code.host, owners) if entry.id in self._logged]
+            if not rivals and (shows_all or code.host in hits):
+                reason = "the log never compiled this host function"
+            elif rivals and not any(_could_be_code_of(entry, code) for entry in rivals):
+                reason = "the log has other kernels for this host function"
+            else:
+                continue
+            message = f"{reason}, so this dump is from another run or rank, and its code is only a candidate"
+            self._from_other_runs.append(Notice(dump.label, code.kernels[0].link.evidence[0].line, message))
+            for kernel in (kernel for own in codes for kernel in own.kernels):
+                kernel.link.certainty = "candidate"
+            return
+
     def warnings(self) -> list[Notice]:
-        """A module that is cut, unless another input has it whole."""
-        message = "this generated source is cut or never closes; some of its kernels may be missing"
-        return [
-            Notice(place.file, place.line, message)
-            for place, entries in self._cut
-            if not all(entry.has_code for entry in entries)
-        ]
+        """Each module that is cut, unless another input has it whole; each dump of another run."""
+        cut = [notice for notice, entries in self._cut if not all(entry.has_code for entry in entries)]
+        return cut + self._from_other_runs
 
     def host_and_leaf(self, kernel_name: str) -> tuple[str, int | None]:
         parsed = parse_kernel_name(kernel_name)
@@ -101,7 +129,7 @@ class KernelJoiner:
                 code.kernels.append(kernel)
                 code.complete &= module.complete
                 if not (module.complete or module.is_host):
-                    code.cut_at = Evidence(file, module.line, "source")
+                    code.cut_at, code.limit = Evidence(file, module.line, "source"), module.limit
         return codes
 
     def likely_owners(self, item: Input, hosts: set[str]) -> set[str]:
@@ -151,6 +179,8 @@ class KernelJoiner:
         takers = takers or list(islice((entry for entry in others if fits(entry, code)), 1))
         if not takers:
             takers = [self._new_entry(code.host, item)]
+            if any(kernel.link.certainty == "candidate" for kernel in code.kernels):
+                takers[0].link.certainty = "candidate"
             if rivals and not contested:
                 takers[0].notes.append(f"{item.label} has other code for this name than {rivals[0].process}")
         if contested:
@@ -158,7 +188,14 @@ class KernelJoiner:
         for entry in takers:
             merge(entry, code)
         if code.cut_at:
-            self._cut.append((code.cut_at, takers))
+            message = "this generated source is cut or never closes; some of its kernels may be missing"
+            if code.limit:
+                message = (
+                    f"a kernel of this generated source is past the limit of {code.limit}, and is left out"
+                )
+                for entry in takers:
+                    entry.notes.append(f"{code.cut_at}: {message}")
+            self._cut.append((Notice(code.cut_at.file, code.cut_at.line, message), takers))
         return takers
 
     def _on_device(self, entries: Iterable[Entry], item: Input) -> list[Entry]:
@@ -242,3 +279,21 @@ class KernelJoiner:
             for host, entries in self._by_host.items()
             if entries and any(f"{host}{rest}".startswith(text[: len(host + rest)]) for rest in _AFTER_HOST)
         ]
+
+
+def _shows_whole_run(process: Process) -> bool:
+    """Whether its log has no sign of damage, and begins no later than its first compilation."""
+    events = [event for _, event in process.events()]
+    has_start = any(isinstance(event, (facts.Start, facts.GroupCount)) for event in events)
+    has_inserts = any(isinstance(event, facts.Insert) for event in events)
+    return has_start and has_inserts and not any(log.is_damaged for log in process.logs)
+
+
+def _could_be_code_of(entry: Entry, code: Code) -> bool:
+    """False if the log shows other code, a host function that launches other kernels, or other dtypes."""
+    launched = {kernel.name for kernel in entry.kernels if kernel.grid}
+    leaves = {kernel.leaf for kernel in entry.kernels if kernel.grid}
+    if entry.kernels_complete and {k.name for k in code.kernels if k.leaf in leaves} - launched:
+        return False
+    dtypes = parameter_dtypes(declared_parameters(code.kernels[0].source or ""))
+    return fits(entry, code) and (not entry.outline or dtypes <= set(entry.outline.dtypes.split()))

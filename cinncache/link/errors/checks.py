@@ -19,7 +19,9 @@ def link_checks(failures: list[Failure], entries: list[Entry]) -> None:
     for check in checks:
         name = check.name or ""
         check.name_may_be_cut = check.name_may_be_cut and any(
-            other != name and other.startswith(name) for entry in entries for other in entry.groups
+            group.name != name and (group.name or "").startswith(name)
+            for entry in entries
+            for group in entry.served
         )
         check.matches = [
             match
