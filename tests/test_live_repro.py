@@ -165,3 +165,32 @@ def test_collision_holds_both_groups_and_options_choose_the_inputs():
     for options in (["--shape", "S7=1"], ["--inputs", "s.npz"], ["--device", "gpu"], ["--what"]):
         done = python("r.py", *options)
         assert (done.returncode, "Traceback" in done.stderr) == (125, False)
+
+
+NO_HEADER = """(os.write(2, b'a.h(9): catastrophic error: cannot open source file "b.h"'), os.abort())"""
+
+
+@pytest.mark.parametrize(
+    ("op", "fault", "words"),
+    [
+        ("sin", "os.abort()", "even on a trivial group"),
+        ("sqrt", "np.empty(1 << 50)", "MemoryError"),
+        ("sqrt", "os.kill(os.getpid(), 9)", "SIGKILL"),
+        ("sqrt", NO_HEADER, "cannot open source file"),
+        ("sqrt", "C.no_such_op(x)", "AttributeError"),
+        ("sqrt", "x if os.path.exists('again') else (os.mkdir('again'), os.abort())", "failed once"),
+    ],
+    ids=["broken CINN", "out of memory", "killed", "missing header", "bug in the script", "not again"],
+)
+def test_failure_that_is_not_the_groups_gives_no_verdict(op, fault, words):
+    done = planted([f"0 | pd_op.abs | {ROW}", f"1 | pd_op.sqrt | {ROW}"], op, fault)
+    assert done.returncode == 125, done.stdout + done.stderr
+    assert words in done.stdout
+
+
+def test_reduce_does_not_say_that_nothing_fails_without_cinn():
+    cinncache.read(SAMPLES / "failed-check").repro("fn_exp_add__0", "r.py")
+    for _ in range(2):  # its own file may be written again
+        assert (
+            "There is no verdict, so nothing" in python("r.py", "--reduce", "s.py", "--save", "s.npz").stdout
+        )

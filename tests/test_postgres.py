@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -177,12 +178,8 @@ def test_no_output_shows_the_password(cli, postgres, monkeypatch):
     "address",
     [
         "postgresql://u:s3cret@127.0.0.1:PORT/db",
-        "postgres://u:s3@cret@127.0.0.1:PORT/db",
         "postgresql://u:s3/cret@127.0.0.1:PORT/db",
         "postgresql://u@127.0.0.1:PORT/db?sslmode=disable&password=s3cret",
-        "postgresql://127.0.0.1:PORT/db?password=s3@cret",
-        "postgresql://u:s3cret@127.0.0.1:port/db",
-        "mysql://u:s3cret@127.0.0.1:PORT/db",
     ],
 )
 def test_address_that_fails_is_named_without_its_password(cli, address):
@@ -195,3 +192,48 @@ def test_address_that_fails_is_named_without_its_password(cli, address):
         False,
         [],
     )
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "postgres://u:s3@cret@127.0.0.1:1/db",
+        "postgresql://127.0.0.1:1/db?password=s3@cret",
+        "postgresql://u:s3cret@127.0.0.1:port/db",
+        "postgresql://u:s3cret/db",
+        "postgresql://u@127.0.0.1:1/db password=s3cret",
+        "postgresql://u@127.0.0.1:1/db;password=s3cret",
+        "postgresql+odd_driver://u:s3cret@127.0.0.1:1/db",
+        "mysql://u:s3cret@127.0.0.1:1/db",
+        "mssql+pyodbc:///?odbc_connect=PWD%3Ds3cret",
+        "host=127.0.0.1 user=ci password=s3cret",
+        "host=127.0.0.1 dbname=s3cret",
+        "Server=127.0.0.1;User Id=ci;Pwd=s3cret",
+        "'postgresql://u:s3cret@127.0.0.1:1/db'",
+        '"postgresql://u:s3cret@127.0.0.1:1/db"',
+        "jdbc:postgresql://127.0.0.1:1/db?user=u&password=s3cret",
+        "postgresql:/u:s3cret@127.0.0.1:1/db",
+        "postgresql//u:s3cret@127.0.0.1:1/db",
+        "//u:s3cret@127.0.0.1:1/db",
+        "u:s3cret@127.0.0.1",
+    ],
+)
+@pytest.mark.parametrize("command", [["builds"], ["ingest", SAMPLES / "crash.log"]], ids=["read", "write"])
+def test_address_that_is_nearly_a_url_is_refused_and_not_shown(cli, address, command):
+    said = cli.error(*command, "--catalog", address) + repr(cinncache.Catalog(address))
+    assert "address is refused" in said
+    assert not re.search("s3|cret", said)
+    assert os.listdir() == []
+
+
+@pytest.mark.parametrize(
+    "path", ["lr=0.1/c.db", "me@corp/12:00.db", "./host=a", "postgres.db", "my runs/a b.db"]
+)
+def test_unusual_path_is_still_a_file(cli, path):
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    cli("ingest", SAMPLES / "crash.log", "--catalog", path)
+    assert os.path.getsize(path)
+
+
+def test_url_given_as_a_build_is_not_echoed_with_its_password(cli):
+    assert "s3cret" not in cli.error("summary", "postgresql://u:s3cret@127.0.0.1:1/db")

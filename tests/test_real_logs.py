@@ -112,7 +112,7 @@ def test_lookup_prints_kernel_names_and_ops_as_diff_numbers_them(cli):
     text = cli("lookup", "fn_exp_subtract_yield_store_", real("full_b/control"), "--ops").out
     names = set(re.findall(r"fn_exp_subtract\w*_kernel\b", real_text("full_b/control.cu")))
     assert names and all(f"kernel      {name}\n" in text for name in names)
-    assert "op 1        pd_op.subtract(op 0, input 0) -> f32[S0, 8]\n  outputs     op 1 (marked" in text
+    assert "op 1        pd_op.subtract(op 0, input 0) -> f32[S0, 8]\n  outputs     op 1\n" in text
 
 
 def test_grid_and_block_come_from_the_host_module(cli):
@@ -134,7 +134,7 @@ def test_pasted_host_function_is_enough_for_a_shape(cli, prefix):
         )
         assert pasted == [logged[0] | {"source": None, "symbols": {}}]
     assert cli("source", host, "host.txt", "--shape", "S0=0").status == 1
-    assert "is cut" in cli.error(
+    assert "is incomplete" in cli.error(
         "source", host, save("cut.txt", text[: text.rindex("if (")]), "--shape", "S0=1"
     )
 

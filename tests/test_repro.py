@@ -3,6 +3,7 @@
 import ast
 import random
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -13,10 +14,11 @@ import pytest
 import cinncache
 from cinncache.analysis.repro import literals
 from cinncache.analysis.repro.calls import CALLS
+from cinncache.runner.children import run_error
 from cinncache.runner.graph import Graph, narrowed, widened
 from cinncache.runner.shrinking import shrink
 from cinncache.runner.verdict import judge
-from tests.conftest import DATA, SAMPLES, real, save
+from tests.conftest import DATA, SAMPLES, real, save, truth
 from tests.groups import chain
 from tests.logs import Log
 from tests.op_cases import CASES, F, group_log
@@ -133,7 +135,7 @@ def test_what_cannot_be_rebuilt_is_refused_by_name(cli, inputs, ops, words):
 
 def test_text_from_a_log_is_never_code():
     attack = "\"\"\"'''; raise SystemExit # \\ \u2028"
-    ops = ["0 | pd_op.exp {struct_name:\"/'''; raise SystemExit #/\",x'+exit()+':1} | " + F]
+    ops = ["0 | pd_op.exp {struct_name:\"/'''; raise SystemExit #/\",x:'+exit()+'} | " + F]
     names = script_of(save(f"{attack}\n.log", group_log([F], ops)))
     assert attack in names["ORIGIN"][-1] and "raise SystemExit" in names["ORIGIN"][1]
 
@@ -201,3 +203,66 @@ def test_shrinking_ends_at_the_faulty_ops_and_keeps_their_constants(seed):
     faulty = set(random.Random(seed).sample(sorted(operands)[1:], 2))
     part = shrink(Graph({}, ("in0",), operands, ("v29",)), {"c"}, lambda part: faulty <= part.operands.keys())
     assert (part.operands.keys(), set(part.outputs) <= faulty) == (faulty | {"c"}, True)
+
+
+def output_lines(build, entry):
+    return build.lookup(entry.hash, ops=True).listings[0][-1]
+
+
+def test_result_that_no_op_uses_is_an_output():
+    build = cinncache.read(real("b/transformer"))
+    checked = 0
+    for entry in (entry for entry in build.entries() if (entry.ops or [""])[-1] == "cinn_op.reduce_sum"):
+        last = len([op for op in entry.ops if op != "cinn_op.yield_store"]) - 1
+        assert f"op {last} (" in output_lines(build, entry)
+        assert f"v{last}" in script_of(real("b/transformer"), entry.hash)["OUTPUTS"]
+        checked += "cinn_op.yield_store" in entry.ops
+    assert checked
+
+
+def test_parameters_of_the_code_name_every_output():
+    build = cinncache.read(real("full_b/llama"), real("full_b/llama.cu"))
+    true = {group["hash"]: group["outputs"] for group in truth("full_b/llama")}
+    entries = [
+        entry for entry in build.entries() if set(entry.ops or ()) - {"pd_op.full", "cinn_op.yield_store"}
+    ]
+    assert max(true[entry.hash] for entry in entries) >= 8
+    for entry in entries:
+        assert re.fullmatch(
+            r"outputs: op \d+" + r", op \d+" * (true[entry.hash] - 1), output_lines(build, entry)
+        )
+        assert len(build.repro(entry.hash).wired.outputs) == true[entry.hash]
+
+
+@pytest.mark.parametrize(
+    ("raised", "status", "printed", "is_cinns"),
+    [
+        (("ValueError", "(InvalidArgument) No loop. (at /paddle/a.cc:1)"), None, "", True),
+        (
+            None,
+            -signal.SIGSEGV,
+            "W0610 09:00:00.000100 7 a.cc:1] libx.so: cannot open shared object file",
+            True,
+        ),
+        (None, -signal.SIGABRT, 'default_program(9): error: identifier "x" is undefined', True),
+        (None, -signal.SIGKILL, "", False),
+        (("MemoryError", "Out of memory error on GPU 0."), None, "", False),
+        (
+            ("OSError", "(External) CUDA error(46), all CUDA-capable devices are busy or unavailable"),
+            None,
+            "",
+            False,
+        ),
+        (None, -signal.SIGABRT, 'a.h(9): catastrophic error: cannot open source file "cuda_fp16.h"', False),
+    ],
+)
+def test_failure_of_the_machine_is_not_cinns(raised, status, printed, is_cinns):
+    assert run_error(raised, status, printed, True).in_paddle == is_cinns
+    assert not run_error(raised, status, printed, False).in_paddle
+
+
+@pytest.mark.parametrize("option", ["--save", "--reduce"])
+def test_script_replaces_no_other_file(cli, option):
+    cli("repro", "fn_exp_add__0", SAMPLES / "failed-check", "-o", "r.py")
+    done = subprocess.run([sys.executable, "r.py", option, save("mine", "x")], capture_output=True, text=True)
+    assert (done.returncode, "--force" in done.stdout, Path("mine").read_text()) == (125, True, "x")

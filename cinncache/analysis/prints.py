@@ -1,10 +1,12 @@
 """From a build's stored group prints to what they compute."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from cinncache.catalog.views import BuildView
+from cinncache.model.entries import Entry
 from cinncache.pir.computation import Computation, normalise
 from cinncache.pir.groups import Group, parse_group
+from cinncache.pir.outputs import outputs_in_code, with_outputs
 
 
 def load_groups(view: BuildView, digests: Iterable[str | None]) -> dict[str, Group]:
@@ -23,3 +25,26 @@ def parse_computations(
     return {
         digest: normalise(parse_group(text)) for digest, text in texts(set(filter(None, digests))).items()
     }
+
+
+def shown_computations(
+    view: BuildView, prints: Sequence[tuple[Entry, str | None]]
+) -> list[Computation | None]:
+    """For each entry, what this print of it or of one of its groups computes, as people should see it.
+
+    Symbols keep the names that the kernels use. The outputs are those of an IR dump or of the code, if the
+    print does not state them. Groups that share a hash have their outputs at the same ops.
+    """
+    view.load_sources(entry for entry, _ in prints)
+    groups = load_groups(view, (d for entry, digest in prints for d in (digest, entry.digest, entry.region)))
+    parsed = {digest: normalise(group, keep_symbols=True) for digest, group in groups.items()}
+
+    def shown(entry: Entry, own: Computation) -> Computation:
+        compiled, region = parsed.get(entry.digest or ""), parsed.get(entry.region or "")
+        if region and region.op_names == own.op_names:
+            return with_outputs(own, region.output_order)
+        if compiled and compiled.op_names == own.op_names:
+            return with_outputs(own, outputs_in_code(compiled, entry.parameters))
+        return with_outputs(own)
+
+    return [shown(entry, parsed[digest]) if digest else None for entry, digest in prints]

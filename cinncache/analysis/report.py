@@ -14,7 +14,7 @@ from cinncache.analysis.diff.sides import Side, whole
 from cinncache.analysis.errors import FirstCause, first_causes
 from cinncache.analysis.lookup.remarks import repro_command
 from cinncache.analysis.misses import Misses, explain_misses
-from cinncache.analysis.prints import load_groups
+from cinncache.analysis.prints import load_groups, shown_computations
 from cinncache.analysis.ranks import Ranks, compare_ranks
 from cinncache.analysis.source import symbol_origins
 from cinncache.analysis.summary import Summary, summarise
@@ -64,11 +64,11 @@ class Report(Struct, frozen=True):
 
 def _entry_views(view: BuildView) -> list[EntryView]:
     entries = view.all_entries
-    view.load_sources(entries)
+    computations = shown_computations(view, [(entry, entry.digest) for entry in entries])
     wrong = (group.own_print for entry in entries for group in entry.served if group.differs)
     groups = load_groups(view, [*(entry.digest for entry in entries), *wrong])
     views = []
-    for entry in entries:
+    for entry, computation in zip(entries, computations, strict=True):
         own = groups.get(entry.digest or "")
         names: defaultdict[str, list[str]] = defaultdict(list)
         for group in (group for group in entry.served if group.differs):
@@ -76,13 +76,12 @@ def _entry_views(view: BuildView) -> list[EntryView]:
         wronged = [
             Wronged(
                 who,
-                normalise(groups[digest], keep_symbols=True),
+                shown,
                 collision_details(normalise(own), normalise(groups[digest])),
             )
             for digest, who in names.items()
-            if own
+            if own and (shown := shown_computations(view, [(entry, digest)])[0])
         ]
-        computation = normalise(own, keep_symbols=True) if own else None
         repro = repro_command(view, [Match(entry, "exact")])
         views.append(EntryView(entry, computation, symbol_origins(entry, own), wronged, repro))
     return views

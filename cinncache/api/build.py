@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from pathlib import PurePath
 from typing import TYPE_CHECKING, Literal, overload
 
 from cinncache.errors import Error
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
     from cinncache.catalog.views import BuildView
     from cinncache.ingest.paths import Progress
     from cinncache.model.builds import Notice
+    from cinncache.render.files import FileKind
 
 Path = str | os.PathLike[str]
 EACH_HINT = "this looks like a suite of models, in which one can hide a change to another: pass --each"
@@ -167,7 +167,7 @@ class Build:
         with self._open() as view:
             return trace_build(view, op, id)
 
-    def report(self, output: Path | None = None, against: Build | None = None) -> str:
+    def report(self, output: Path | None = None, against: Build | None = None, *, force: bool = False) -> str:
         """All of it as one HTML page, which is also written to `output` if that is given."""
         from cinncache.analysis.report import gather_report
         from cinncache.api.comparing import open_sides
@@ -175,10 +175,17 @@ class Build:
 
         with self._open() as view, open_sides(against, each=False) if against else nullcontext() as old:
             html = page(gather_report(view, *old.sides.values() if old else [None]))
-            self._write(output, html, view.file_names() | (old.files if old else set()))
+            self._write(output, html, "report", view.file_names() | (old.files if old else set()), force)
         return html
 
-    def repro(self, key: str, output: Path | None = None, shape: Mapping[str, int] | None = None) -> Repro:
+    def repro(
+        self,
+        key: str,
+        output: Path | None = None,
+        shape: Mapping[str, int] | None = None,
+        *,
+        force: bool = False,
+    ) -> Repro:
         """A Paddle script for this group.
 
         It is the result's `script`, and is written to `output` if that is given.
@@ -190,10 +197,12 @@ class Build:
             plan, inputs = plan_repro(view, key, shape or {}), view.file_names()
         if plan.match:
             plan.script, plan.file = script(plan), None if output is None else os.fspath(output)
-            self._write(output, plan.script, inputs)
+            self._write(output, plan.script, "reproducer", inputs, force)
         return plan
 
-    def baseline(self, output: Path | None = None, *, each: bool = False, times: bool = False) -> Baseline:
+    def baseline(
+        self, output: Path | None = None, *, each: bool = False, times: bool = False, force: bool = False
+    ) -> Baseline:
         """A text that `diff` takes in place of this build.
 
         It is the result's `text`, and is written to `output` if that is given.
@@ -205,19 +214,12 @@ class Build:
             result = write_baseline(opened.sides, times=times)
         result.file, result.warnings = None if output is None else os.fspath(output), opened.warnings
         result.hints += [EACH_HINT] if opened.looks_like_suite else []
-        self._write(output, result.text, opened.files)
+        self._write(output, result.text, "baseline", opened.files, force)
         return result
 
-    def _write(self, output: Path | None, text: str, inputs: set[str]) -> None:
-        """Never over the catalog, an input, or an archive that holds one."""
-        if output is None:
-            return
-        kept = {*inputs, *filter(None, [self._catalog])} if os.path.exists(output) else set()
-        for path in kept | {str(folder) for file in kept for folder in PurePath(file).parents}:
-            if os.path.exists(path) and os.path.samefile(path, output):
-                raise Error(
-                    f"{output} is an input of this command, and was left untouched",
-                    "name another file with -o",
-                )
-        with os_errors_as_ours(), open(output, "wb") as file:
-            file.write(text.encode(errors="backslashreplace"))
+    def _write(self, output: Path | None, text: str, kind: FileKind, inputs: set[str], force: bool) -> None:
+        from cinncache.render.files import save
+
+        if output is not None:
+            with os_errors_as_ours():
+                save(os.fspath(output), text, kind, {*inputs, *self._paths, self._catalog or ""}, force=force)

@@ -91,7 +91,9 @@ def run_app() -> int:
     except SystemExit as done:
         return done.code if isinstance(done.code, int) else 0
     except Error as error:
-        say("error", error.message)
+        from cinncache.render.privacy import mask_credentials
+
+        say("error", mask_credentials(error.message))  # a URL may have been given in place of a path
         say("hint", *error.hints)
     except OSError as error:
         say("error", f"{error.filename}: {error.strerror}" if error.filename else str(error))

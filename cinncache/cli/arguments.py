@@ -25,11 +25,6 @@ def key_text(key: str, build: str | None) -> str:
     return raw.replace(b"\0", b"").decode(errors="replace")
 
 
-def refuse_catalog_as_output(catalog: str, output: str) -> None:
-    if os.path.exists(catalog) and os.path.exists(output) and os.path.samefile(catalog, output):
-        raise Error(f"{output} is the catalog, and was left untouched", "name another file with -o")
-
-
 def warn(warnings: Sequence[object]) -> None:
     if warnings:
         from cinncache.render.summary import warning_sentences

@@ -5,20 +5,23 @@ from typing import Annotated
 import typer
 
 import cinncache
-from cinncache.cli.arguments import key_text, open_build, open_builds, refuse_catalog_as_output, warn
+from cinncache.cli.arguments import key_text, open_build, open_builds, warn
 from cinncache.cli.options import (
     DEFAULT_CATALOG,
     CatalogPath,
+    Force,
     Key,
     NewBuild,
     OldBuild,
     OneBuild,
+    Output,
     Plain,
     PlainFormat,
     TableFormat,
     Tabular,
 )
-from cinncache.cli.output import answer, say
+from cinncache.cli.output import answer, beside, say
+from cinncache.render.files import refuse_input
 
 Each = Annotated[bool, typer.Option("--each", help="Take each first-level file or folder as one model.")]
 
@@ -68,12 +71,13 @@ def diff(
 
 
 def baseline(
-    output: Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")],
+    output: Output,
     build: OneBuild = None,
     each: Each = False,
     times: Annotated[
         bool, typer.Option("--times", help="Keep GPU and compile times too. They differ from run to run.")
     ] = False,
+    force: Force = False,
     form: Plain = PlainFormat.text,
     catalog: CatalogPath = DEFAULT_CATALOG,
 ) -> None:
@@ -85,10 +89,10 @@ def baseline(
     """
     from cinncache.render import baseline as renderer
 
-    refuse_catalog_as_output(catalog, output)
-    result = open_builds(catalog, build, each=each)[0].baseline(output, each=each, times=times)
+    refuse_input(output, [catalog])
+    result = open_builds(catalog, build, each=each)[0].baseline(output, each=each, times=times, force=force)
     warn(result.warnings)
-    answer(renderer, result, form)
+    answer(renderer, result, form, stream=beside(output))
 
 
 def history(key: Key, form: Tabular = TableFormat.text, catalog: CatalogPath = DEFAULT_CATALOG) -> None:
@@ -139,11 +143,12 @@ def audit(
 
 
 def report(
-    output: Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="The HTML file to write.")],
+    output: Output,
     build: OneBuild = None,
     against: Annotated[
         str | None, typer.Option(metavar="OLD", help="Also show what changed since this build or baseline.")
     ] = None,
+    force: Force = False,
     catalog: CatalogPath = DEFAULT_CATALOG,
 ) -> None:
     """Write all of it as one HTML file.
@@ -154,7 +159,8 @@ def report(
     Example:
       cinncache report samples/failed-check -o report.html
     """
-    refuse_catalog_as_output(catalog, output)
+    refuse_input(output, [catalog])
     new, *old = open_builds(catalog, build, *filter(None, [against]))
-    new.report(output, *old)
-    say("wrote", output)
+    new.report(output, *old, force=force)
+    if not beside(output):
+        say("wrote", output)

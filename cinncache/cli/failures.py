@@ -4,18 +4,21 @@ from typing import Annotated
 
 import typer
 
-from cinncache.cli.arguments import key_text, open_build, refuse_catalog_as_output
+from cinncache.cli.arguments import key_text, open_build
 from cinncache.cli.options import (
     DEFAULT_CATALOG,
     CatalogPath,
+    Force,
     Key,
     OneBuild,
+    Output,
     Plain,
     PlainFormat,
     TableFormat,
     Tabular,
 )
-from cinncache.cli.output import answer
+from cinncache.cli.output import answer, beside
+from cinncache.render.files import refuse_input
 
 
 def errors(
@@ -60,9 +63,10 @@ def ranks(
 
 def repro(
     key: Key,
-    output: Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="The script to write.")],
+    output: Output,
     build: OneBuild = None,
     shape: Annotated[list[str] | None, typer.Option(metavar="S0=64", help="A symbol's size.")] = None,
+    force: Force = False,
     form: Plain = PlainFormat.text,
     catalog: CatalogPath = DEFAULT_CATALOG,
 ) -> None:
@@ -79,9 +83,9 @@ def repro(
     from cinncache.render import repro as renderer
 
     sizes, text = parse_sizes(shape or []), key_text(key, build)
-    refuse_catalog_as_output(catalog, output)
-    result = open_build(catalog, build).repro(text, output, sizes)
-    answer(renderer, result, form, found=not result.match)
+    refuse_input(output, [catalog])
+    result = open_build(catalog, build).repro(text, output, sizes, force=force)
+    answer(renderer, result, form, found=not result.match, stream=beside(output))
 
 
 def trace(

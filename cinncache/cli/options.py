@@ -69,3 +69,11 @@ BuildDate = Annotated[
 BuildCommit = Annotated[
     str | None, typer.Option("--commit", metavar="TEXT", help="The commit that `history` shows.")
 ]
+
+
+Output = Annotated[
+    str, typer.Option("--output", "-o", metavar="FILE", help="The file to write, or - for standard output.")
+]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace FILE even if it was edited, or is some other kind of file.")
+]

@@ -1,28 +1,35 @@
 """Standard output for results; standard error for progress, warnings and errors."""
 
+import io
 import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import ModuleType
-from typing import TextIO
+from typing import TextIO, cast
 
 import typer
 
+from cinncache.render.files import STDOUT
 from cinncache.render.layout import inert, remarks
 
 _PROGRESS_FROM_BYTES = 32 << 20
 
 
 def write_bytes(raw: bytes, stream: TextIO | None = None) -> bool:
-    """False if the reader has gone, as `head` does. That is no error, and changes no exit status."""
+    """False if the reader has gone, as `head` does. That is no error, and changes no exit status.
+
+    Any other failure of standard output raises OSError, once. What is written after it is dropped.
+    """
     stream = stream or sys.stdout
     try:
         stream.buffer.write(raw)
         stream.buffer.flush()
-    except BrokenPipeError:
+    except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        return False
+        if isinstance(error, BrokenPipeError) or stream is sys.stderr:
+            return False
+        raise OSError(error.errno, error.strerror, "standard output") from error
     return True
 
 
@@ -35,13 +42,29 @@ def write(text: str, stream: TextIO | None = None, *, trusted: bool = False) -> 
         )
 
 
+def beside(output: str) -> TextIO | None:
+    """Standard error if the file of `-o` goes to standard output, so that the answer stays out of it."""
+    if output != STDOUT:
+        return None
+    write_bytes(b"")
+    return sys.stderr
+
+
 def say(label: str, *sentences: str) -> None:
     # Wrapped for a person only: a program that reads this looks for whole sentences.
     lines = remarks(label, sentences) if sys.stderr.isatty() else [f"{label}: {text}" for text in sentences]
     write("\n".join(lines), sys.stderr)
 
 
-def answer(renderer: ModuleType, result: object, form: str, *, found: bool = False, **options: bool) -> None:
+def answer(
+    renderer: ModuleType,
+    result: object,
+    form: str,
+    *,
+    found: bool = False,
+    stream: TextIO | None = None,
+    **options: bool,
+) -> None:
     """Print a result and end, with status 1 if `found`.
 
     A renderer has `text`, maybe `table`, and a function for any format of its own. JSON is the result's
@@ -50,9 +73,11 @@ def answer(renderer: ModuleType, result: object, form: str, *, found: bool = Fal
     from cinncache.render import formats
 
     if form == "json":
-        write(formats.as_json(getattr(renderer, "document", formats.to_document)(result)), trusted=True)
+        write(
+            formats.as_json(getattr(renderer, "document", formats.to_document)(result)), stream, trusted=True
+        )
     elif hasattr(renderer, form):
-        write(getattr(renderer, form)(result, **options))
+        write(getattr(renderer, form)(result, **options), stream)
     else:
         write({"csv": formats.as_csv, "markdown": formats.as_markdown}[form](renderer.table(result)))
     if form in ("csv", "markdown"):
@@ -65,9 +90,29 @@ def progress(total_bytes: int) -> Iterator[Callable[[int], None] | None]:
     if total_bytes < _PROGRESS_FROM_BYTES or not sys.stderr.isatty():
         yield None
         return
-    with typer.progressbar(length=total_bytes, label="reading", file=sys.stderr) as bar:
+    with typer.progressbar(length=total_bytes, label="reading", file=cast(TextIO, _Terminal())) as bar:
         yield bar.update
         bar.update(total_bytes - bar.pos)  # skipped files are not read to their end
+
+
+class _Terminal(io.StringIO):
+    """Standard error for a progress bar. A terminal that hangs up must not end the reading."""
+
+    def isatty(self) -> bool:
+        return True
+
+    def write(self, text: str) -> int:
+        write_bytes(text.encode(), sys.stderr)
+        return len(text)
+
+
+@contextmanager
+def output_may_fail() -> Iterator[None]:
+    """For `run`, whose log and program matter more than its own output."""
+    try:
+        yield
+    except OSError as error:
+        say("warning", f"{error.filename}: {error.strerror}; the rest is not shown, and the log is kept")
 
 
 class Screen:
@@ -80,7 +125,8 @@ class Screen:
     def show(self, output: bytes) -> None:
         if output:
             self.status("")
-            write_bytes(output)
+            with output_may_fail():
+                write_bytes(output)
             self._has_room = sys.stderr.isatty() and (output.endswith(b"\n") or not sys.stdout.isatty())
 
     def status(self, text: str) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from cinncache.render.layout import Cell, Table, inert, paragraphs
+from cinncache.render.privacy import for_sharing
 
 Document = dict[str, Any]
 
@@ -44,7 +45,7 @@ def as_csv(table: Table) -> str:
 
 def markdown_text(cell: Cell) -> str:
     """A code span, for anything that Markdown or HTML could take as more than text."""
-    text = "" if cell is None else inert(str(cell))
+    text = "" if cell is None else inert(for_sharing(str(cell)))
     if _PLAIN_CELL.fullmatch(text) and "://" not in text:
         return text
     return "`" + text.replace("`", "'").replace("|", "\\|") + "`"

@@ -3,6 +3,7 @@
 import shlex
 
 from cinncache.analysis.repro.plan import Repro
+from cinncache.render.files import STDOUT
 from cinncache.render.layout import fields, paragraphs, remarks, some, wrap
 from cinncache.render.lookup import no_match_lines
 
@@ -20,5 +21,5 @@ def text(result: Repro) -> str:
         wrap(f"Wrote {result.file} for {result.key}"),
         fields(rows),
         remarks("hint", result.hints),
-        [f"next: python {shlex.quote(result.file)}"],
+        [f"next: python {shlex.quote(result.file)}"] if result.file != STDOUT else [],
     )

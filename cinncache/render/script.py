@@ -2,14 +2,27 @@
 
 import ast
 import json
+import os
 from collections import defaultdict
 from importlib.resources import files
 
 from cinncache.analysis.repro.plan import Repro
 from cinncache.analysis.repro.wiring import Line
+from cinncache.render.privacy import for_sharing
+from cinncache.safe_files import with_digest
 from cinncache.version import VERSION
 
-_MODULES = ("graph", "program", "inputs", "verdict", "trials", "shrinking", "main")
+_MODULES = (
+    "../safe_files",
+    "graph",
+    "children",
+    "program",
+    "inputs",
+    "verdict",
+    "trials",
+    "shrinking",
+    "main",
+)
 _HEADING = f'''"""A fusion group of CINN, rebuilt from a log by cinncache {VERSION}.
 
 It runs the group with CINN, without it, and in float64. It needs only numpy and paddle.
@@ -49,7 +62,7 @@ def _runner() -> str:
             elif node.module and not node.module.startswith("cinncache."):
                 names[node.module].update(alias.name for alias in node.names)
         body = "\n".join(source.split("\n")[own[-1].end_lineno :]).strip()
-        bodies.append(f"# ---- {ast.get_docstring(tree)}\n\n{body}\n")
+        bodies.append(f"# ---- {str(ast.get_docstring(tree)).splitlines()[0]}\n\n{body}\n")
     ending = 'if __name__ == "__main__":\n    sys.exit(main(sys.modules[__name__]))\n'
     ordered = sorted(imports) + [
         f"from {name} import {', '.join(sorted(names[name]))}" for name in sorted(names)
@@ -74,12 +87,12 @@ def script(plan: Repro) -> str:
         match.group.name if match.group else match.entry.title,
         match.description,
         match.fingerprint,
-        *map(str, match.evidence[:1]),
+        *(f"{os.path.basename(item.file)}:{item.line}" for item in match.evidence[:1]),
     ]
-    return "\n".join(
+    text = "\n".join(
         [
             _HEADING,
-            _block("ORIGIN", [f"{text!a}," for text in origin if text]),
+            _block("ORIGIN", [f"{for_sharing(text)!a}," for text in origin if text]),
             _block("NOTES", [f"{note!a}," for note in plan.notes]),
             _block("INPUTS", [f'("{name}", "{text}"),' for name, text in wired.inputs]),
             _block(
@@ -97,3 +110,4 @@ def script(plan: Repro) -> str:
             _runner(),
         ]
     )
+    return with_digest(text)

@@ -1,11 +1,15 @@
 """Valid inputs: at random from a seed, or from a file."""
 
+import io
+import zipfile
 from collections.abc import Mapping
 
 import numpy as np
 
 from cinncache.runner.graph import EPSILONS, Array, Arrays, Graph, narrowed, size_of, widened
+from cinncache.safe_files import write_whole
 
+SAVED_MARK = b"saved by a reproducer of cinncache"
 # How floats are drawn. The next is tried if the results are not finite.
 DRAWS = ("normal", "between 0.1 and 0.9", "between 0.1 and 0.9, constants too")
 
@@ -58,8 +62,17 @@ def load_inputs(graph: Graph, path: str) -> tuple[Arrays, dict[str, int]]:
 def save_arrays(graph: Graph, path: str, inputs: Arrays, outputs: Arrays | None = None) -> None:
     arrays = {f"in{number}": inputs[name] for number, name in enumerate(graph.inputs)}
     arrays |= {f"out{number}": outputs[name] for number, name in enumerate(graph.outputs)} if outputs else {}
-    with open(path, "wb") as file:
-        np.savez(file, **arrays)  # type: ignore[arg-type]
+    content = io.BytesIO()
+    np.savez(content, **arrays)  # type: ignore[arg-type]
+    with zipfile.ZipFile(content, "a") as archive:
+        archive.comment = SAVED_MARK
+    write_whole(path, content.getvalue())
+
+
+def is_saved_by_us(path: str) -> bool:
+    with open(path, "rb") as file:
+        file.seek(max(file.seek(0, io.SEEK_END) - len(SAVED_MARK), 0))
+        return file.read() == SAVED_MARK
 
 
 def nudged(graph: Graph, inputs: Arrays) -> Arrays:

@@ -9,17 +9,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from cinncache.runner.children import Child, RunError
 from cinncache.runner.graph import Arrays, Graph, Line, graph_of
-from cinncache.runner.inputs import DRAWS, draw_inputs, load_inputs, save_arrays
+from cinncache.runner.inputs import DRAWS, draw_inputs, is_saved_by_us, load_inputs, save_arrays
 from cinncache.runner.program import describe_paddle
 from cinncache.runner.shrinking import is_helper, shrink, write_part
-from cinncache.runner.trials import FAILED, Bench, Child, RunError, Trial
+from cinncache.runner.trials import FAILED, Bench, Trial
 from cinncache.runner.verdict import ROUNDING, WRONG, rounded_up
+from cinncache.safe_files import digests_match, holds_data, read_if_it_starts
 
 AGREES, IS_WRONG, NO_VERDICT = 0, 1, 125
-STEP_OPS = re.compile(
-    r"(?:less|greater)_\w+|(?:not_)?equal|floor\w*|ceil|round|trunc|sign|remainder|arg_extreme|isclose"
-)
 DEFAULT_TOLERANCES = {"f32": ("fp32", 1e-6), "f16": ("fp16", 1e-3), "bf16": ("bf16", 1e-3)}
 
 
@@ -31,6 +30,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--inputs", metavar="FILE.npz", help="take in0, in1 and so on from here")
     parser.add_argument("--save", metavar="FILE.npz", help="write the inputs, and the outputs without CINN")
     parser.add_argument("--reduce", metavar="FILE.py", help="write the fewest ops that still fail")
+    parser.add_argument("--force", action="store_true", help="let --save and --reduce replace any file")
     try:
         return parser.parse_args()
     except SystemExit as done:
@@ -127,7 +127,10 @@ def reduce_group(
             fails = bench.compare(part, own, bench.run_plain(part, own)).state == trial.state
         except RunError:
             fails = False
-        print(f"  {len(part.operands)} ops: {'still fails' if fails else 'does not fail so'}", flush=True)
+        print(
+            f"  {len(part.operands)} ops: {'still fails' if fails else 'no longer fails in the same way'}",
+            flush=True,
+        )
         return fails
 
     part = shrink(graph, {line[0] for line in ops if is_helper(line)}, still_fails)
@@ -151,11 +154,25 @@ def set_up(device: str | None, ops: list[Line]) -> tuple[Bench, str | None]:
     print(f"Paddle {version} on the {device.upper()}")
     no_cinn = None if has_cinn else "this Paddle has no CINN"
     no_cinn = no_cinn or ("this CINN compiles for a GPU" if for_gpu and device == "cpu" else None)
-    has_steps = any(STEP_OPS.fullmatch(name) for _, _, call in ops for name in call.__code__.co_names)
-    return Bench(device, not no_cinn, has_steps, child), no_cinn
+    bench = Bench(device, not no_cinn, {name for _, _, call in ops for name in call.__code__.co_names}, child)
+    if bench.has_cinn:
+        bench.try_trivial_group()
+    return bench, no_cinn
+
+
+def refuse_to_overwrite(options: argparse.Namespace) -> None:
+    """Only what such a script wrote may be replaced, and only if nobody has changed it."""
+    arrays = [options.save, options.reduce and f"{options.reduce}.npz"]
+    kept = [path for path in arrays if path and holds_data(path) and not is_saved_by_us(path)]
+    script = options.reduce
+    if script and holds_data(script) and not digests_match(read_if_it_starts(script, '"""A fusion') or ""):
+        kept.append(script)
+    if kept and not options.force:
+        raise ValueError(f"{kept[0]} is edited, or is another file. Name another, or pass --force.")
 
 
 def investigate(script: Any, options: argparse.Namespace) -> int:
+    refuse_to_overwrite(options)
     graph = graph_of(script.INPUTS, script.OPS, script.OUTPUTS)
     given, shown = load_inputs(graph, options.inputs) if options.inputs else ({}, None)
     all_sizes = choose_sizes(script.SIZES, options.shape, shown)
@@ -175,7 +192,7 @@ def investigate(script: Any, options: argparse.Namespace) -> int:
             trials.append(trial := bench.compare(graph, inputs, plain))
         except RunError as error:
             unrun.append(str(error))
-            print(f"  It cannot run without CINN: {error}")
+            print(f"  No result: {error}")
             continue
         show_trial(graph, trial, script.KERNELS)
         if trial.state in (WRONG, FAILED):
@@ -190,7 +207,7 @@ def investigate(script: Any, options: argparse.Namespace) -> int:
     if options.reduce and failing:
         reduce_group(bench, graph, script.OPS, failing, options.reduce)
     elif options.reduce:
-        print("Nothing fails, so nothing was reduced.")
+        print(f"{'Nothing fails' if status == AGREES else 'There is no verdict'}, so nothing was reduced.")
     return status
 
 

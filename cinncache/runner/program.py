@@ -4,12 +4,13 @@ import functools
 import importlib
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from cinncache.runner.children import inside_paddle
 from cinncache.runner.graph import DTYPES, EPSILONS, Arrays, Graph, fold_dim, widened
 
 
@@ -32,6 +33,7 @@ pir: Any = Lazy("base libpaddle pir")
 building = {"way": "plain", "device": "cpu"}  # the way is "plain", "cinn" or "float64"
 SHAPE_OPS = {"Add": "add", "Mul": "multiply", "Div": "floor_divide", "Min": "minimum", "Max": "maximum"}
 SHAPE_OPS |= {"Broadcast": "maximum"}
+TRIVIAL_OPS = ("sin", "cos", "tanh", "abs", "exp", "erf")
 NOT_COMPUTING = re.compile(r"builtin\.|cf\.|pd_op\.(?:data|fetch|full\w*|shape\w*|tile)$")
 
 
@@ -40,7 +42,7 @@ NOT_COMPUTING = re.compile(r"builtin\.|cf\.|pd_op\.(?:data|fetch|full\w*|shape\w
 
 def dtype(name: str) -> Any:
     name = "f64" if name in EPSILONS and building["way"] == "float64" else name
-    return paddle.pir.core.convert_np_dtype_to_dtype_("bfloat16" if name == "bf16" else DTYPES[name])
+    return getattr(paddle.base.core.DataType, "BFLOAT16" if name == "bf16" else DTYPES[name].upper())
 
 
 def place() -> Any:
@@ -96,6 +98,13 @@ def arg_extreme(name: str, x: Any, axis: Sequence[int], keepdim: bool, of: Any) 
 # Building and running.
 
 
+def trivial_graph(avoided: Collection[str]) -> Graph:
+    """A group that any working CINN compiles. It has none of these ops, which may be the broken ones."""
+    first, second, *_ = sorted(TRIVIAL_OPS, key=lambda name: name in avoided)
+    types = dict.fromkeys(("x", first, second), "f32[8, 8]")
+    return Graph(types, ("x",), {first: ("x",), second: (first,)}, (second,))
+
+
 @dataclass
 class Built:
     program: Any
@@ -125,7 +134,8 @@ def build(graph: Graph, calls: Mapping[str, Callable[..., Any]], way: str, devic
         names = [name for name in fetched if name not in used or graph.operands.get(name) != ()]
         for column, name in enumerate(names):
             C.fetch(values[name], name, column)
-    kernels, left_out = apply_cinn(program)
+    with inside_paddle():
+        kernels, left_out = apply_cinn(program)
     fetched = {}
     for op in [op for op in program.global_block().ops if op.name() == "pd_op.fetch"]:
         fetched[op.attrs()["name"]] = op.operand_source(0)
@@ -171,7 +181,9 @@ def execute(built: Built, graph: Graph, inputs: Arrays, way: str, device: str) -
     building.update(way=way, device=device)
     fed = [op.attrs()["name"] for op in built.program.global_block().ops if op.name() == "pd_op.data"]
     feed = {n: widened(inputs[n], graph.dtype(n)) if way == "float64" else inputs[n].copy() for n in fed}
-    results = paddle.static.Executor(place()).run(built.program, feed, list(built.fetched.values()))
+    executor = paddle.static.Executor(place())
+    with inside_paddle():
+        results = executor.run(built.program, feed, list(built.fetched.values()))
     return {name: np.array(result) for name, result in zip(built.fetched, results, strict=True)}
 
 
@@ -181,6 +193,7 @@ already_built: dict[str, tuple[Graph, Built]] = {}  # by way
 def run_in_child(graph: Graph, inputs: Arrays, way: str, device: str) -> tuple[Arrays, int, list[str]]:
     if way not in already_built or already_built[way][0] != graph:
         calls = {name: call for name, _, call in sys.modules["__main__"].OPS}
+        calls |= {name: getattr(C, name) for name in TRIVIAL_OPS if name in graph.operands}
         already_built[way] = graph, build(graph, calls, way, device)
     built = already_built[way][1]
     return execute(built, graph, inputs, way, device), built.kernels, built.left_out

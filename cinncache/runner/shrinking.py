@@ -3,9 +3,9 @@
 import json
 import re
 from collections.abc import Callable, Collection
-from pathlib import Path
 
 from cinncache.runner.graph import Graph, Line
+from cinncache.safe_files import DIGEST_LINE, with_digest, write_whole
 
 
 def is_helper(line: Line) -> bool:
@@ -62,4 +62,4 @@ def write_part(source: str, path: str, part: Graph, ops: list[Line], sizes: dict
     for name, block in blocks.items():
         before, after = re.split(rf"(?ms)^{name} = \[$.*?^\]$", source, maxsplit=1)
         source = "\n".join([f"{before}{name} = [", *block, f"]{after}"])
-    Path(path).write_text(source, encoding="utf-8")
+    write_whole(path, with_digest(DIGEST_LINE.sub("", source)).encode())

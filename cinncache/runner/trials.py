@@ -1,51 +1,22 @@
-"""Runs a graph three ways, each in a child process, so that a crash is a result."""
+"""Runs a graph three ways: with CINN, without it, and in float64."""
 
 import math
-import multiprocessing
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
 
 import numpy as np
 
+from cinncache.runner.children import Child, RunError
 from cinncache.runner.graph import Arrays, Graph
-from cinncache.runner.inputs import nudged
-from cinncache.runner.program import run_in_child
+from cinncache.runner.inputs import DRAWS, draw_inputs, nudged
+from cinncache.runner.program import run_in_child, trivial_graph
 from cinncache.runner.verdict import ROUNDING, UNCLEAR, WRONG, Judgement, judge
 
-Result = TypeVar("Result")
 FAILED = "failed"
-
-
-class RunError(Exception):
-    pass
-
-
-class Child:
-    """It starts when it is first asked, and again after a crash."""
-
-    def __init__(self) -> None:
-        self._pool: ProcessPoolExecutor | None = None
-
-    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
-        self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-        try:
-            return self._pool.submit(function, *arguments).result()
-        except BrokenProcessPool:
-            self.close()
-            raise RunError("its process crashed") from None
-        except Exception as error:
-            self.close()  # after an error on a GPU, every later call fails
-            lines = [line.strip() for line in str(error).split("\n")]
-            paddles = [line for line in lines if "Error: " in line or line.startswith("(")]
-            raise RunError(f"{type(error).__name__}: {(paddles or lines)[-1][:400]}") from None
-
-    def close(self) -> None:
-        if self._pool:
-            self._pool.shutdown()
-        self._pool = None
+STEP_OPS = re.compile(
+    r"(?:less|greater)_\w+|(?:not_)?equal|floor\w*|ceil|round|trunc|sign|remainder|arg_extreme|isclose"
+)
 
 
 @dataclass
@@ -67,9 +38,36 @@ class Trial:
 
 
 class Bench:
-    def __init__(self, device: str, has_cinn: bool, has_steps: bool, plain: Child) -> None:
-        self.device, self.has_cinn, self.has_steps = device, has_cinn, has_steps
-        self.plain, self.cinn = plain, Child()
+    def __init__(self, device: str, has_cinn: bool, op_names: Collection[str], plain: Child) -> None:
+        self.device, self.has_cinn = device, has_cinn
+        self.has_steps = any(map(STEP_OPS.fullmatch, op_names))
+        self.plain, self.cinn, self.trivial = plain, Child(), trivial_graph(op_names)
+
+    def try_trivial_group(self) -> None:
+        """Raises RunError if CINN does not work here at all."""
+        inputs = draw_inputs(self.trivial, {}, 0, DRAWS[0])
+        try:
+            self.cinn.call(run_in_child, self.trivial, inputs, "cinn", self.device)
+        except RunError as error:
+            raise RunError(f"CINN fails here even on a trivial group: {error}") from None
+
+    def run_cinn(self, graph: Graph, inputs: Arrays, trial: Trial) -> Arrays:
+        """A failure is the group's only if it repeats after a trivial group works. Else raises RunError."""
+        try:
+            arrays, trial.kernels, trial.left_out = self.cinn.call(
+                run_in_child, graph, inputs, "cinn", self.device
+            )
+        except RunError as error:
+            if not error.in_paddle:
+                raise RunError(f"The run with CINN failed for a cause outside the group: {error}") from None
+            if not trial.cinn_failure:
+                trial.cinn_failure = str(error)
+                self.try_trivial_group()
+                self.run_cinn(graph, inputs, trial)
+            return {}
+        if trial.cinn_failure:
+            raise RunError(f"The run with CINN failed once, and then passed: {trial.cinn_failure}")
+        return arrays
 
     def run_plain(self, graph: Graph, inputs: Arrays) -> Arrays:
         return self.plain.call(run_in_child, graph, inputs, "plain", self.device)[0]
@@ -81,20 +79,13 @@ class Bench:
         return sum(int((~np.isfinite(array)).sum()) for array in self.run_exact(graph, inputs).values())
 
     def compare(self, graph: Graph, inputs: Arrays, plain: Arrays) -> Trial:
-        """Raises RunError if the graph cannot run in float64."""
+        """Raises RunError if the graph cannot run in float64, or CINN fails for another cause."""
         trial, exact, moved = (
             Trial(plain),
             self.run_exact(graph, inputs),
             self.run_exact(graph, nudged(graph, inputs)),
         )
-        cinn: Arrays = {}
-        try:
-            if self.has_cinn:
-                cinn, trial.kernels, trial.left_out = self.cinn.call(
-                    run_in_child, graph, inputs, "cinn", self.device
-                )
-        except RunError as error:
-            trial.cinn_failure = str(error)
+        cinn = self.run_cinn(graph, inputs, trial) if self.has_cinn else {}
         largest = max((math.prod(array.shape) for array in inputs.values()), default=1)
         for name, array in plain.items():
             terms = largest // max(array.size, 1)

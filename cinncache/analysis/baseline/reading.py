@@ -22,7 +22,7 @@ from cinncache.pir.outlines import outline_computation
 
 _OP_LINE = re.compile(r"in[0-9]+: |%[0-9]+ = |return\b")
 _MOST_PACKED_BYTES = 16 << 20
-_AGAIN = "write it again with `cinncache baseline`"
+_AGAIN = "write it again with `cinncache baseline --force`"
 
 
 class KeptEntry(Entry, kw_only=True):

@@ -13,6 +13,7 @@ from cinncache.model.builds import Notice
 from cinncache.model.entries import Entry
 from cinncache.names.hosts import stem_of
 from cinncache.pir.computation import Computation
+from cinncache.safe_files import with_digest
 from cinncache.words import plural
 
 FORMAT = 1
@@ -36,17 +37,8 @@ class Baseline(Struct):
 
 
 def write_baseline(sides: Mapping[str, Side], *, times: bool) -> Baseline:
-    lines = [f"cinncache baseline {FORMAT}"]
-    for name, side in sorted(sides.items()):
-        lines += ["", *([f"model {name}"] if name != WHOLE else []), *_total_lines(side, times)]
-        chosen = [(unit, min(unit.entries, key=_preference)) for unit in side.units]
-        computations = side.load(entry.digest for _, entry in chosen)
-        blocks = (
-            _unit_lines(unit, entry, computations.get(entry.digest or ""), times) for unit, entry in chosen
-        )
-        lines += [line for block in sorted(blocks) for line in ("", *block)]
-    text = "".join(f"{line.encode('unicode_escape').decode().rstrip()}\n" for line in [*lines, "", "end"])
-
+    models = (_model_text(name, side, times) for name, side in sorted(sides.items()))
+    text = "\n".join([f"cinncache baseline {FORMAT}\n", *models, "end\n"])
     units = [unit for side in sides.values() for unit in side.units]
     unknown = sum(not (unit.has_ops or unit.has_code) for unit in units)
     hints = [f"the run of {side.name} had an error: {side.error}" for side in sides.values() if side.error]
@@ -57,6 +49,16 @@ def write_baseline(sides: Mapping[str, Side], *, times: bool) -> Baseline:
             "--allow-unknown"
         )
     return Baseline(text, None if WHOLE in sides else len(sides), len(units), unknown, hints)
+
+
+def _model_text(name: str, side: Side, times: bool) -> str:
+    """Each model has a digest of its own, so that git can merge changes to different models."""
+    lines = [*([f"model {name}"] if name != WHOLE else []), *_total_lines(side, times)]
+    chosen = [(unit, min(unit.entries, key=_preference)) for unit in side.units]
+    computations = side.load(entry.digest for _, entry in chosen)
+    blocks = (_unit_lines(unit, entry, computations.get(entry.digest or ""), times) for unit, entry in chosen)
+    lines += [line for block in sorted(blocks) for line in ("", *block)]
+    return with_digest("\n".join(line.encode("unicode_escape").decode().rstrip() for line in lines))
 
 
 def _total_lines(side: Side, times: bool) -> list[str]:

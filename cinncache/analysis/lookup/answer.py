@@ -9,13 +9,12 @@ from cinncache import advice
 from cinncache.analysis.gaps import no_cache_records
 from cinncache.analysis.lookup.keys import SHORTEST_PREFIX, Key, parse_keys, resolve
 from cinncache.analysis.lookup.remarks import collision_warnings, match_hints
-from cinncache.analysis.prints import load_groups
+from cinncache.analysis.prints import shown_computations
 from cinncache.catalog.search import Filters
 from cinncache.catalog.views import BuildView
 from cinncache.errors import Error
 from cinncache.model.matches import Match
 from cinncache.names.hosts import stem_of
-from cinncache.pir.computation import normalise
 from cinncache.pir.listing import listing
 
 _MAX_COMPARED_NAMES = 300
@@ -73,13 +72,11 @@ def look_up(views: list[BuildView], text: str, *, ops: bool = False) -> Lookup:
 
 
 def _listings(view: BuildView, matches: list[Match]) -> list[list[str] | None]:
-    """A group that ran another's kernel shows its own ops. Symbols keep the names that the kernels use."""
-    digests = [
-        match.group.own_print if match.group and match.group.differs else match.entry.digest
-        for match in matches
+    """A group that ran another's kernel shows its own ops."""
+    prints = [
+        (m.entry, m.group.own_print if m.group and m.group.differs else m.entry.digest) for m in matches
     ]
-    groups = load_groups(view, digests)
-    return [listing(normalise(groups[digest], keep_symbols=True)) if digest else None for digest in digests]
+    return [listing(computation) if computation else None for computation in shown_computations(view, prints)]
 
 
 def _explain_no_match(views: list[BuildView], key: Key) -> tuple[list[str], list[str]]:

@@ -6,17 +6,9 @@ from collections.abc import Callable
 
 from cinncache.pir.brackets import PirSyntaxError
 from cinncache.pir.dims import SYMBOL, Dim, parse_dim
-from cinncache.pir.tensors import Tensor, implied_dims
+from cinncache.pir.tensors import DTYPES, Tensor, implied_dims
 
-DTYPES = {
-    "float16": "f16",
-    "bfloat16": "bf16",
-    "float32": "f32",
-    "float64": "f64",
-    "bool": "b",
-    "uint8": "u8",
-}
-DTYPES |= {"int8": "i8", "int16": "i16", "int32": "i32", "int64": "i64"}
+_SHORT_NAMES = {dtype.name: short for short, dtype in DTYPES.items()}
 DIM_FUNCTIONS = ("Add", "Mul", "Div", "Min", "Max", "Broadcast")
 _INTEGER = re.compile(r"-?[0-9]{1,19}")
 _NUMBER = re.compile(r"-?(?:[0-9]{1,20}(?:\.[0-9]{0,20})?(?:e[-+]?[0-9]{1,3})?|inf|nan)")
@@ -78,9 +70,9 @@ def number(text: str) -> str:
 def dtype(text: str) -> str:
     if text == "Undefined":
         return "None"
-    if text not in DTYPES:
+    if text not in _SHORT_NAMES:
         raise NotLiteralError("an element type that CINN takes")
-    return f'dtype("{DTYPES[text]}")'
+    return f'dtype("{_SHORT_NAMES[text]}")'
 
 
 KINDS: dict[str, Callable[[str], str]] = {
@@ -112,7 +104,7 @@ def dims_text(dims: tuple[str, ...]) -> str:
 
 def type_text(tensor: Tensor) -> str:
     """`f32[S0, 8]`, and the dims of its type if they say less than that."""
-    if tensor.dtype not in DTYPES.values() or len(tensor.dims) != len(tensor.static_dims):
+    if tensor.dtype not in DTYPES or len(tensor.dims) != len(tensor.static_dims):
         raise NotLiteralError("a tensor that CINN takes")
     typed = (
         f" typed {dims_text(tensor.static_dims)}" if implied_dims(tensor.dims) != tensor.static_dims else ""

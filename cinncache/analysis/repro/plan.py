@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from cinncache import advice
 from cinncache.analysis.lookup.answer import look_up
-from cinncache.analysis.prints import load_groups
+from cinncache.analysis.prints import load_groups, shown_computations
 from cinncache.analysis.repro.logged_sizes import logged_sizes
 from cinncache.analysis.repro.sizes import MOST_ELEMENTS, Shapes, Sizes
 from cinncache.analysis.repro.wiring import Wired, wire
@@ -16,8 +16,10 @@ from cinncache.analysis.source import parse_sizes
 from cinncache.catalog.views import BuildView
 from cinncache.errors import Error
 from cinncache.model.matches import Match
-from cinncache.pir.computation import YIELD_STORE
+from cinncache.pir.computation import Computation
 from cinncache.pir.groups import Group
+from cinncache.pir.likeness import states_outputs
+from cinncache.pir.ops import NULL_VALUE
 
 
 class Repro(Struct):
@@ -44,10 +46,16 @@ def plan_repro(view: BuildView, key: str, shape: Mapping[str, int]) -> Repro:
     if not found.matches:
         return Repro(found.keys[0], nearest=found.nearest, hints=found.hints)
     match = _only_match(view, found.keys[0], found.matches)
-    groups, wired = _groups_of(view, match), Wired()
+    (groups, has_all_outputs), wired = _groups_of(view, match), Wired()
     for group, prefix in zip(groups, "vw", strict=False):
         wire(group, wired, prefix)
     plan = Repro(found.keys[0], match, wired, groups=len(groups), notes=_notes(match, groups, wired))
+    if not has_all_outputs:
+        plan.notes.append(
+            "The print does not state the group's outputs. These are the results that yield_store marks or "
+            "that no op uses, and it may have had more."
+        )
+        plan.hints += view.advise(advice.SOURCE, "the kernel's parameters would name all outputs")
     _choose_sizes(view, plan, groups, given)
     return plan
 
@@ -76,8 +84,9 @@ def _only_match(view: BuildView, key: str, matches: list[Match]) -> Match:
     return next((match for match in known if match.collision), known[0])
 
 
-def _groups_of(view: BuildView, match: Match) -> list[Group]:
-    """The group itself.
+def _groups_of(view: BuildView, match: Match) -> tuple[list[Group], bool]:
+    """The group itself, and whether all its outputs are known.
+
 
     For a collision also one that it shared a kernel with, or the wrong hit would not recur.
     """
@@ -100,7 +109,20 @@ def _groups_of(view: BuildView, match: Match) -> list[Group]:
             *view.advise(advice.OPS),
             *view.advise(advice.CACHE_OFF),
         )
-    return groups
+    shown = list(filter(None, shown_computations(view, [(entry, digest) for digest in digests])))
+    return list(map(_with_outputs, groups, shown)), states_outputs(shown[0])
+
+
+def _with_outputs(group: Group, shown: Computation) -> Group:
+    """Outputs that the print does not state are in op order."""
+    if group.outputs is not None:
+        return group
+    values = dict.fromkeys(v for op in group.ops for v in (*op.operands, *op.results) if v != NULL_VALUE)
+    last = {
+        label: (position, value)
+        for position, (label, value) in enumerate(zip(shown.numbered, values, strict=False))
+    }
+    return replace(group, outputs=tuple(value for _, value in sorted(last[label] for label in shown.outputs)))
 
 
 def _with_symbols(group: Group, compiled: Group | None) -> Group:
@@ -134,12 +156,6 @@ def _notes(match: Match, groups: list[Group], wired: Wired) -> list[str]:
     if wired.parts > len(groups):
         notes.append(
             "No value connects some parts of this group. CINN will probably make other kernels, one for each."
-        )
-    if groups[0].outputs is None:
-        has_marks = any(op.name == YIELD_STORE for op in groups[0].ops)
-        shown = "those that yield_store marks" if has_marks else "the results that no op uses"
-        notes.append(
-            f"The print does not state the group's outputs. These are {shown}, and it may have had more."
         )
     return notes
 

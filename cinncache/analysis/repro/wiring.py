@@ -84,9 +84,7 @@ class _Wiring:
         for op in group.ops:
             for value in op.operands:
                 self.users[value].append(op)
-        marks = [op.results[0] for op in group.ops if op.name == YIELD_STORE and op.results]
-        unused = [op.results[0] for op in group.ops if op.results and not self.users[op.results[0]]]
-        self.outputs = list(marks or unused if group.outputs is None else group.outputs)
+        self.outputs = list(group.outputs or ())
         self.left_out = self._broadcasts()
 
     def run(self) -> None:

@@ -29,8 +29,10 @@ from cinncache.render import (
     totals,
     trace,
 )
+from cinncache.render.privacy import for_sharing
 from cinncache.render.report import dataflow, entry_table, side_by_side
 from cinncache.render.report.highlighting import highlight
+from cinncache.safe_files import with_digest
 from cinncache.version import VERSION
 from cinncache.words import plural
 
@@ -43,13 +45,16 @@ def _asset(name: str) -> Markup:
     return Markup(files(__package__).joinpath("templates").joinpath(name).read_text(encoding="utf-8"))
 
 
-def _inert(value: object) -> object:
-    return layout.inert(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+def _safe_to_share(value: object) -> object:
+    """Every value passes through here on its way into the page."""
+    if isinstance(value, (Markup, int, float)) or value is None:
+        return value
+    return layout.inert(for_sharing(str(value)))
 
 
 def _coded(sentence: str) -> Markup:
     """With its commands and settings as code."""
-    parts = enumerate(_CODE.split(layout.inert(sentence)))
+    parts = enumerate(_CODE.split(layout.inert(for_sharing(sentence))))
     return Markup().join(Markup("<code>{}</code>").format(p) if at % 3 else escape(p) for at, p in parts if p)
 
 
@@ -72,7 +77,7 @@ def page(report: Report) -> str:
         loader=PackageLoader(str(__package__)),
         autoescape=True,
         undefined=StrictUndefined,
-        finalize=_inert,
+        finalize=_safe_to_share,
         trim_blocks=True,
         lstrip_blocks=True,
     )
@@ -85,7 +90,7 @@ def page(report: Report) -> str:
         "highlight": highlight,
         "plural": plural,
         "seconds": layout.seconds,
-        "shorten": layout.shorten,
+        "shorten": lambda text, room: layout.shorten(for_sharing(text), room),
     }
     helpers = (
         accuracy,
@@ -110,7 +115,7 @@ def page(report: Report) -> str:
     views = [entry.render(item=item) for item in report.entries]
     views += [change.render(change=item) for item in report.diff.changed] if report.diff else []
     script = _asset("views.js") + _asset("table.js")
-    return environment.get_template("report.html").render(
+    html = environment.get_template("report.html").render(
         report=report,
         compile_seconds=total_seconds(report.summary.programs),
         version=VERSION,
@@ -121,3 +126,4 @@ def page(report: Report) -> str:
         script=script,
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+    return with_digest(html, "<!-- {} -->")

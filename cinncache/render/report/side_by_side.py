@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from cinncache.analysis.diff.results import Change
 from cinncache.pir.listing import listing
+from cinncache.pir.outputs import outputs_in_code, with_outputs
 from cinncache.render.layout import inert
 
 _CONTEXT = 3
@@ -25,7 +26,12 @@ class Row(Struct, frozen=True):
 
 
 def rows(change: Change) -> Iterator[Row]:
-    old, new = map(listing, change.computations) if change.computations else change.lines()
+    old, new = change.lines()
+    if change.computations:
+        old, new = (
+            listing(with_outputs(computation, outputs_in_code(computation, entry.parameters)))
+            for computation, entry in zip(change.computations, (change.old, change.new), strict=True)
+        )
     shown = 0
     for group in SequenceMatcher(None, old, new, autojunk=False).get_grouped_opcodes(_CONTEXT):
         if omitted := group[0][1] - shown:
