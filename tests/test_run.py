@@ -2,9 +2,11 @@ import json
 import os
 import pty
 import re
+import resource
 import signal
 import subprocess
 import sys
+import time
 from fnmatch import fnmatch
 from itertools import combinations
 from pathlib import Path
@@ -173,7 +175,9 @@ def test_terminal_shows_what_is_compiling_and_whom_we_wait_for():
     assert process.returncode == 137
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize(
+    "number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2]
+)
 def test_signal_is_passed_on_and_what_there_is_gets_ingested(cli, number):
     program = REPLAY + f"import signal, time\nsignal.signal({int(number)}, lambda *_: sys.exit(42))\n"
     program += "print('ready')\ntime.sleep(60)"
@@ -224,3 +228,120 @@ def test_run_gives_its_build_a_date_and_commit_and_checks_them_first(cli):
     cli("run", "--date", "2026-03-02", "--commit", "abc", "--", "cat", SAMPLES / "crash.log")
     (build,) = cli.json("builds")["builds"]
     assert (build["date"][:10], build["commit"], os.path.exists("ran")) == ("2026-03-02", "abc", False)
+
+
+def run_replay(ending, **options):
+    command = [COMMAND, "run", "--build", "b", "--", sys.executable, "-c", REPLAY + ending]
+    return subprocess.Popen(command, start_new_session=True, **options)
+
+
+@pytest.mark.parametrize("stream", ["stderr", "stdout"])
+def test_program_that_opens_its_output_again_keeps_the_log(cli, stream):
+    cli("run", "--build", "b", "--", sys.executable, "-c", REPLAY + f"os.system('echo done > /dev/{stream}')")
+    assert Path("cinncache-runs/b/run.log").read_text().endswith("done\n")
+    assert cli.json("summary", "@b")["entries"] == 4
+
+
+LATE_ENDING = "import time; time.sleep(0.3); print('more'); time.sleep(0.2); sys.exit(7)"
+
+
+@pytest.mark.parametrize("fault", ["full", "closed", "hung up", "no reader"])
+def test_run_stores_and_gives_the_programs_status_whatever_happens_to_its_output(cli, fault):
+    ours, theirs = pty.openpty() if fault == "hung up" else os.pipe()
+    if fault == "full":
+        os.dup2(os.open("/dev/full", os.O_WRONLY), theirs)
+    close_both = (lambda: os.closerange(1, 3)) if fault == "closed" else None
+    process = run_replay(LATE_ENDING, stdout=theirs, stderr=theirs, preexec_fn=close_both)
+    os.close(theirs)
+    if fault == "hung up":
+        os.read(ours, 1)
+    os.close(ours)
+    assert process.wait() == 7
+    assert cli.json("summary", "@b")["entries"] == 4
+
+
+def test_program_and_log_outlive_run():
+    with run_replay(f"print('ready'); {LATE_ENDING}", stdout=subprocess.PIPE, text=True) as process:
+        assert "ready\n" in iter(process.stdout.readline, "")
+        process.kill()
+    for _ in range(400):
+        if (text := Path("cinncache-runs/b/run.log").read_text()).endswith("more\n"):
+            break
+        time.sleep(0.05)
+    assert text.endswith("ready\nmore\n")
+
+
+def test_full_disk_does_not_stop_the_program():
+    program = "import sys; print('x' * 3_000_000); sys.exit(7)"
+    done = subprocess.run(
+        [COMMAND, "run", "--", sys.executable, "-c", program],
+        capture_output=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000)),
+    )
+    assert done.returncode == 7
+    assert b"lacks some of the program's output: File too large" in done.stderr
+
+
+def test_run_works_where_there_is_no_sighup():
+    start = "import signal; del signal.SIGHUP, signal.SIGUSR1; from cinncache.__main__ import main; main()"
+    assert subprocess.run([sys.executable, "-c", start, "run", "--", "sh", "-c", "exit 7"]).returncode == 7
+
+
+@pytest.mark.parametrize(
+    ("words", "is_launchers"),
+    [
+        ("train.py --log_dir mine", False),
+        ("--nproc_per_node 2 --gpus=0,1 train.py --log_dir=mine", False),
+        ("--gpus 0,1 --log_dir=mine train.py --log_dir vdl", True),
+        ("--log_dir other --log_d mine train.py", True),
+    ],
+)
+def test_option_after_the_script_is_not_the_launchers(cli, words, is_launchers):
+    cli(
+        "run",
+        "--build",
+        "b",
+        "--",
+        sys.executable,
+        "-c",
+        LAUNCHER,
+        "paddle.distributed.launch",
+        *words.split(),
+    )
+    assert sorted(os.listdir("cinncache-runs/b/log")) == ["workerlog.0", "workerlog.1"]
+    assert os.path.exists("mine") == is_launchers
+
+
+RECORD = "I0610 09:00:00.000100  4242 pir_compiler.cc:1] "
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        "I1225 18:10:29.930428 140234567890 train.py:68] epoch 1\n",
+        json.dumps({"loss": 1, "more": {"a": [1]}}, indent=2) + "\n",
+        json.dumps({"loss": 1}, indent=0) + "\n",
+        "}\n",
+        "{\n",
+    ],
+)
+@pytest.mark.parametrize("record", ["Found 1 new groups\n", '[CUDA] C:\nextern "C" {\nvoid f()\n{\n}\n}\n'])
+def test_console_keeps_the_programs_own_lines_after_a_record(record, own):
+    console = ConsoleFilter()
+    assert (console.feed(f"{RECORD}{record}{own}".encode()) + console.finish()).decode() == own
+
+
+def test_custom_devices_records_are_hidden_and_read(cli):
+    text = real_text("full_b/control")
+    custom = text.replace("[CUDA] C:", "[CustomDevice] Source:").replace("[CUDA]", "[CustomDevice]")
+    custom = custom.replace("cinn_call_cuda_kernel", "cinn_call_custom_device_kernel")
+    assert ConsoleFilter().feed(custom.encode()) == ConsoleFilter().feed(text.encode())
+    usual = cli.json("list", save("a.log", text))
+    assert all(kernel["grid"] for entry in usual["entries"] for kernel in entry["kernels"])
+    assert cli.json("list", save("a.log", custom)) == usual
+
+
+def test_accuracy_warns_of_batch_norm_before_the_program_starts(cli):
+    said = cli("run", "--accuracy", "--", "true").err
+    assert "running statistics twice" in said.partition("logging to")[0]
+    assert "statistics" not in cli("run", "--", "true").err

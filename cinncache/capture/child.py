@@ -1,19 +1,23 @@
-"""Runs the program with its output in a log file, and follows that file."""
+"""Runs the program with its output in a log file, passes signals on to it, and follows that file."""
 
 import os
 import signal
 import subprocess
+import sys
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import BinaryIO, Protocol
 
+from cinncache.capture import relay
 from cinncache.capture.console import ConsoleFilter
 from cinncache.capture.status import CompileStatus
 
 _POLL_SECONDS = 0.05
 _PATIENCE_SECONDS = 3
-_PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_PIPE_BYTES = 1 << 20  # a record that fits in the pipe is not mixed with another process's
+_ENDING = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
+_WARNING = ("SIGUSR1", "SIGUSR2", "SIGXCPU")  # schedulers send these before a time limit
 
 
 class Screen(Protocol):
@@ -22,78 +26,128 @@ class Screen(Protocol):
     def note(self, sentence: str) -> None: ...
 
 
+class CannotStartError(OSError):
+    """The command does not exist, or may not be run."""
+
+
+def _signals(*names: str) -> list[int]:
+    """Those that this system has."""
+    return [getattr(signal, name) for name in names if hasattr(signal, name)]
+
+
 def _owns_terminal() -> bool:
     with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:
         return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
     return False
 
 
-def run_logged(command: Sequence[str], environment: Mapping[str, str], log_path: str, screen: Screen) -> int:
-    """Returns the exit status as a shell would give it. Raises OSError if the command cannot start.
+class Program:
+    """A user's program. Inside its `with` block, no signal that is meant for it ends this process."""
 
-    The program writes to the file itself, so it never waits for us and its log outlives us.
-    """
-    # At a terminal the program shares our process group, so that it can read the keyboard and gets
-    # Ctrl-C directly. Elsewhere it has a group of its own, so that it gets each signal once, from us.
-    shares_group = _owns_terminal()
-    child: subprocess.Popen[bytes] | None = None
-    early: list[int] = []
-    sent: list[tuple[int, float]] = []  # each signal, and when
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        # At a terminal the program shares our process group, so that it can read the keyboard and gets
+        # Ctrl-C directly. Elsewhere it has a group of its own, so that it gets each signal once, from us.
+        self._shares_group = os.name != "posix" or _owns_terminal()
+        self._child: subprocess.Popen[bytes] | None = None
+        self._early: list[int] = []
+        self._asked_to_end: tuple[int, float] | None = None  # the signal, and when
 
-    def pass_on(number: int, _frame: object = None) -> None:
-        sent.append((number, time.monotonic()))
-        if child is None:
-            early.append(number)
-        elif not shares_group:
-            with suppress(ProcessLookupError):
-                os.killpg(child.pid, number)
-        elif number != signal.SIGINT:
-            child.send_signal(number)
+    def __enter__(self) -> "Program":
+        ignored = {n for n in _signals("SIGHUP") if signal.getsignal(n) == signal.SIG_IGN}  # under nohup
+        numbers = set(_signals(*_ENDING, *_WARNING)) - ignored
+        self._handlers = {number: signal.signal(number, self._pass_on) for number in numbers}
+        return self
 
-    heeded = [
-        number
-        for number in _PASSED_ON
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN
-    ]
-    previous = {number: signal.signal(number, pass_on) for number in heeded}
-    try:
-        with open(log_path, "xb") as log, open(log_path, "rb") as follower:
-            child = subprocess.Popen(
-                command,
-                env=environment,
-                stdout=log,
-                stderr=log,
-                preexec_fn=None if shares_group else os.setpgrp,
-            )
-            for number in early:
-                pass_on(number)
-            _follow(child, follower, screen, sent)
-    finally:
-        for number, handler in previous.items():
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._handlers.items():
             signal.signal(number, handler)
-    return 128 - child.returncode if child.returncode < 0 else child.returncode
 
+    def run(self, command: Sequence[str], environment: Mapping[str, str], log_path: str) -> int:
+        """Returns the exit status as a shell would give it. After that, only Ctrl-C stops this process."""
+        console = ConsoleFilter()
+        with open(log_path, "xb") as log, open(log_path, "rb") as follower:
+            with _pipe_to(log) as (pipe, copier):
+                child = self._start(command, environment, pipe)
+            self._follow(child, follower, console)
+            self._wait_for_log(copier, log_path)
+            end = os.fstat(follower.fileno()).st_size
+            while follower.tell() < end and (chunk := follower.read(1 << 20)):
+                self._screen.show(console.feed(chunk))
+        self._screen.show(console.finish())
+        signal.signal(signal.SIGINT, self._handlers[signal.SIGINT])
+        return 128 - child.returncode if child.returncode < 0 else child.returncode
 
-def _follow(
-    child: "subprocess.Popen[bytes]", log: BinaryIO, screen: Screen, sent: list[tuple[int, float]]
-) -> None:
-    console, compiling = ConsoleFilter(), CompileStatus()
-    while child.poll() is None:
-        if chunk := log.read(1 << 20):
-            compiling.feed(chunk)
-            screen.show(console.feed(chunk))
-        else:
-            screen.show(console.pause())
-            time.sleep(_POLL_SECONDS)
-        screen.status(compiling.text)
-        if sent and time.monotonic() - sent[0][1] > _PATIENCE_SECONDS:
-            screen.note(
-                f"waiting for process {child.pid}, which has not ended on {signal.Signals(sent[0][0]).name}. "
-                f"`kill -KILL {child.pid}` ends it, and its log is still ingested"
+    def _start(
+        self, command: Sequence[str], environment: Mapping[str, str], pipe: int
+    ) -> "subprocess.Popen[bytes]":
+        new_group = None if self._shares_group else os.setpgrp
+        try:
+            self._child = subprocess.Popen(
+                command, env=environment, stdout=pipe, stderr=pipe, preexec_fn=new_group
             )
-            sent.clear()
-    screen.status("")
-    end = os.fstat(log.fileno()).st_size  # a helper that outlives the program may write on
-    while log.tell() < end and (chunk := log.read(1 << 20)):
-        screen.show(console.feed(chunk))
-    screen.show(console.finish())
+        except OSError as error:
+            raise CannotStartError(error.errno, error.strerror) from error
+        for number in self._early:
+            self._pass_on(number)
+        return self._child
+
+    def _pass_on(self, number: int, _frame: object = None) -> None:
+        ends = number in _signals(*_ENDING)
+        if ends and not self._asked_to_end:
+            self._asked_to_end = number, time.monotonic()
+        if self._child is None:
+            self._early.append(number)
+        elif ends and not self._shares_group:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._child.pid, number)
+        elif number != signal.SIGINT:
+            self._child.send_signal(number)  # its helpers have no handler for a warning, and would die
+
+    def _follow(self, child: "subprocess.Popen[bytes]", log: BinaryIO, console: ConsoleFilter) -> None:
+        compiling, screen = CompileStatus(), self._screen
+        while child.poll() is None:
+            if chunk := log.read(1 << 20):
+                compiling.feed(chunk)
+                screen.show(console.feed(chunk))
+            else:
+                screen.show(console.pause())
+                time.sleep(_POLL_SECONDS)
+            screen.status(compiling.text)
+            if (asked := self._asked_to_end) and time.monotonic() - asked[1] > _PATIENCE_SECONDS:
+                screen.note(
+                    f"waiting for process {child.pid}, which has not ended on "
+                    f"{signal.Signals(asked[0]).name}. "
+                    f"`kill -KILL {child.pid}` ends it, and its log is still ingested"
+                )
+                self._asked_to_end = None
+        screen.status("")
+
+    def _wait_for_log(self, copier: "subprocess.Popen[bytes]", path: str) -> None:
+        try:
+            if status := copier.wait(_PATIENCE_SECONDS):
+                cause = os.strerror(status) if status > 0 else "the process that wrote it was killed"
+                self._screen.note(f"{path} lacks some of the program's output: {cause}")
+        except subprocess.TimeoutExpired:
+            self._screen.note(f"a process that the program started is still running, and may add to {path}")
+
+
+@contextmanager
+def _pipe_to(log: BinaryIO) -> Iterator[tuple[int, "subprocess.Popen[bytes]"]]:
+    """The end of a pipe whose content goes to the log, and the process that copies it."""
+    source, sink = os.pipe()
+    try:
+        with suppress(ImportError, AttributeError, OSError):  # only Linux lets a pipe grow
+            import fcntl
+
+            fcntl.fcntl(sink, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        command = [sys.executable, "-I", "-S", relay.__file__]
+        yield (
+            sink,
+            subprocess.Popen(
+                command, stdin=source, stdout=log, stderr=subprocess.DEVNULL, start_new_session=True
+            ),
+        )
+    finally:
+        os.close(source)
+        os.close(sink)

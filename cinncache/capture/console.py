@@ -12,9 +12,7 @@ _HEADING = re.compile(
     rb"|(?<!=)={20,} (?:The (?:network|instruction|dependency) |pir interpreter trace)|===-{20,}===$"
 )
 # A line of a dump or of a group's print.
-_IR = re.compile(
-    rb"\s*(?:[{}]$|\} (?:else )?\{|\^(?:kw:|%|$)|%[\w.@]+ ?(?:$|[{%])|\((?:%|\) = )|IRPrinting on )"
-)
+_IR = re.compile(rb"\s*(?:\} (?:else )?\{|\^(?:kw:|%|$)|%[\w.@]+ ?(?:$|[{%])|\((?:%|\) = )|IRPrinting on )")
 # What else can continue a record or a dump. Anything else ends it, and is the program's.
 _CONTINUATION = re.compile(
     rb"""\s*(?:$|\[Hint:|<<NULL
@@ -26,9 +24,14 @@ _CONTINUATION = re.compile(
     re.VERBOSE,
 )
 # The records that hold lowered functions or generated code, and what they have between their braces.
-_CODE_RECORD = re.compile(rb"End to lowering|\[(?:CUDA|HIP|SYCL)\]|Start Compiler::Build")
+_CODE_RECORD = re.compile(rb"End to lowering|\[(?:CUDA|HIP|SYCL|CustomDevice)\]|Start Compiler::Build")
 _CODE = re.compile(
-    rb'$|\[(?:CONDITION|LOWEREDFUNC) \d|Module \w+ \{|function \w+ \(|\{$|extern "C"|#include|__global__'
+    rb'$|\[(?:CONDITION|LOWEREDFUNC) \d|Module \w+ \{|function \w+ \(|extern "C"|#[a-z]+\b'
+    rb"|__global__|__device__|(?:typedef|using|namespace) "
+)
+# Python's absl writes the same header as glog, with a Python file in it.
+_HEADER = re.compile(
+    glog.HEADER_PATTERN.replace(rb"{1,200}:", rb"{1,200}(?<!\.py)(?<!\.ipynb)(?<!>):") + rb" ?"
 )
 _MAYBE_HEADER = re.compile(rb"[IWEF]\d{0,8}(?: [\d:. ]*\S*)?$")
 _MAX_HELD_BYTES = 1 << 20
@@ -42,6 +45,9 @@ class ConsoleFilter:
         self._hiding = False  # the last line was part of a record or a dump
         self._record_bytes: int | None = None  # of the record that the last line was in
         self._code_depth: int | None = None  # of braces, in a record that holds code
+        self._open_braces = 0  # in the record or dump that the last line was in
+        self._opens_function = False  # the last line was a function's signature
+        self._holds_brace = False  # the last line was `{`, which opens a dump or the program's JSON
         self._in_dump = False  # a dump goes on after other output has broken into it
 
     def feed(self, chunk: bytes) -> bytes:
@@ -60,23 +66,46 @@ class ConsoleFilter:
 
     def finish(self) -> bytes:
         held, self._held = self._held, b""
-        return self._filter(held) if held else b""
+        shown = self._filter(held) if held else b""
+        return shown + b"{\n" * self._holds_brace
 
     def _may_be_ours(self, text: bytes) -> bool:
-        if glog.HEADER.search(text) or _MAYBE_HEADER.match(text) or self._code_depth:
+        if _HEADER.search(text) or _MAYBE_HEADER.match(text) or self._code_depth:
             return True
         if self._in_dump and (text.startswith((b" ", b"}")) or _IR.match(text)):
             return True
-        return self._hiding and bool(_IR.match(text) or _CONTINUATION.match(text) or text.startswith(b"==="))
+        return self._hiding and bool(
+            _IR.match(text) or _CONTINUATION.match(text) or text.startswith((b"===", b"{", b"}"))
+        )
 
     def _filter(self, line: bytes) -> bytes:
-        header = glog.HEADER.search(line)
+        """Returns the program's part of a line. A `{` waits for the next line, which shows whose it is."""
+        brace = b""
+        if self._holds_brace:
+            self._holds_brace, self._in_dump = (
+                False,
+                bool(_IR.match(line) or line == b"}" or _HEADER.search(line)),
+            )
+            if not self._in_dump:
+                brace, self._hiding, self._record_bytes, self._code_depth = b"{\n", False, None, None
+        elif line == b"{" and self._hiding and not (self._code_depth or self._opens_function):
+            self._holds_brace = True
+            self._record_bytes = self._record_bytes and self._record_bytes + 2
+            return b""
+        shown = self._filter_whole(line)
+        self._open_braces = self._open_braces + line.count(b"{") - line.count(b"}") if self._hiding else 0
+        self._opens_function = self._code_depth == 0 and line.endswith(b")")
+        return brace + shown
+
+    def _filter_whole(self, line: bytes) -> bytes:
+        header = _HEADER.search(line)
         if ours := header or _HEADING.search(line):
             self._hiding = not header or header[0].startswith(b"I")
             self._record_bytes = len(line) - ours.start() + 1 if header and self._hiding else None
             holds_code = header and self._hiding and _CODE_RECORD.match(line, header.end())
             self._code_depth = int(line.endswith(b"{")) if holds_code else None
 
+            self._open_braces = 0
             if not header:
                 self._in_dump = line.endswith(b"{")
             before = line[: ours.start()]
@@ -96,17 +125,17 @@ class ConsoleFilter:
     def _is_code(self, line: bytes) -> bool:
         if self._code_depth is None or (self._record_bytes or 0) > max(glog.CUT_LENGTHS):
             return False
-        if not self._code_depth and not _CODE.match(line):
+        if not self._code_depth and line != b"{" and not _CODE.match(line):
             return False
         self._code_depth = max(self._code_depth + line.count(b"{") - line.count(b"}"), 0)
         return True
 
     def _is_dump(self, line: bytes) -> bool:
-        opens = self._hiding and self._code_depth is None and line == b"{"
-        if not (opens or (self._in_dump and _IR.match(line))):
+        if not (self._in_dump and (_IR.match(line) or line.strip() in (b"{", b"}"))):
             return False
         self._in_dump = line != b"}"
         return True
 
     def _continues(self, line: bytes) -> bool:
-        return self._code_depth is None and bool(_IR.match(line) or _CONTINUATION.match(line))
+        closes = self._open_braces > 0 and line.strip() == b"}"
+        return self._code_depth is None and bool(closes or _IR.match(line) or _CONTINUATION.match(line))

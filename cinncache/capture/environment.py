@@ -6,6 +6,11 @@ from msgspec import Struct
 
 DUMP_PATH = "FLAGS_cinn_source_code_save_path"
 DISK_CACHE = "FLAGS_enable_cinn_kernel_cache"
+_CHECKS = "FLAGS_enable_cinn_accuracy_check"
+_REPEATED_WRITES = (
+    "Paddle's accuracy check repeats in-place writes, so batch norm updates its running statistics twice in "
+    "each step. Do not keep a checkpoint from this run"
+)
 # A longer GLOG_* value corrupts the heap in released wheels. Hence the odd patterns below.
 LONGEST_GLOG_VALUE = 15
 _DIVERTING = {"GLOG_log_dir": "", "GLOG_minloglevel": "0", "GLOG_logtostderr": "1"}  # with the harmless value
@@ -37,7 +42,7 @@ def plan_environment(wanted: Wanted, dump_path: str, own: Mapping[str, str]) -> 
     defaults = {"GLOG_vmodule": vmodule, DUMP_PATH: dump_path, "FLAGS_cinn_debug": "1"}
     asked = {}
     if wanted.accuracy:
-        asked["FLAGS_enable_cinn_accuracy_check"] = "1"
+        asked[_CHECKS] = "1"
     if wanted.accuracy or trace:
         asked["FLAGS_print_ir"] = "1"
     if trace and not (own.get("GLOG_v", "").isdecimal() and int(own["GLOG_v"]) > 2):
@@ -45,7 +50,8 @@ def plan_environment(wanted: Wanted, dump_path: str, own: Mapping[str, str]) -> 
     if wanted.cache_off:
         asked |= {"FLAGS_enable_cinn_compile_cache": "0", DISK_CACHE: "0"}
 
-    settings, notices = {}, []
+    has_checks = wanted.accuracy or own.get(_CHECKS, "").lower() in ("1", "true")
+    settings, notices = {}, [_REPEATED_WRITES] if has_checks else []
     for name, value in defaults.items():
         if own.get(name, "") in ("", value):
             settings[name] = value

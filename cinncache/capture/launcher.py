@@ -9,7 +9,7 @@ import re
 import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import dropwhile
 
 from cinncache.logs import secrets
 
@@ -19,19 +19,27 @@ _MARK_BYTES = 4096
 
 
 def is_launcher(command: Sequence[str]) -> bool:
-    return any(
-        word.endswith("paddle.distributed.launch") or os.path.basename(word) == "fleetrun" for word in command
-    )
+    return any(map(_names_launcher, command))
+
+
+def _names_launcher(word: str) -> bool:
+    return word.endswith("paddle.distributed.launch") or os.path.basename(word) == "fleetrun"
 
 
 def _users_folder(command: Sequence[str], environment: Mapping[str, str]) -> str | None:
-    if own := environment.get(LOG_FOLDER):
-        return own
-    for word, following in pairwise([*command, ""] if is_launcher(command) else ()):
+    """Where the user has told the launcher to write its logs.
+
+    Each of its options takes one value, and may be shortened. What follows the script's name is the script's.
+    """
+    words = dropwhile(lambda word: not _names_launcher(word), command)
+    next(words, None)
+    folder = None
+    while (word := next(words, "")).startswith("-") and word != "--":
         option, equals, value = word.partition("=")
-        if option == "--log_dir":
-            return value if equals else following
-    return None
+        value = value if equals else next(words, "")
+        if option in ("--log_d", "--log_di", "--log_dir"):
+            folder = value
+    return environment.get(LOG_FOLDER) or folder
 
 
 class RankLogs:

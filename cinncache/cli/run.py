@@ -1,5 +1,6 @@
 """The command that runs a program with the right logging on."""
 
+import errno
 import os
 import shlex
 import sys
@@ -19,7 +20,7 @@ from cinncache.cli.options import (
     BuildName,
     CatalogPath,
 )
-from cinncache.cli.output import Screen, progress, say, write
+from cinncache.cli.output import Screen, output_may_fail, progress, say, write
 
 if TYPE_CHECKING:
     from cinncache.capture.environment import Wanted
@@ -57,7 +58,7 @@ def run(
       cinncache run --accuracy --dry-run -- python train.py
     """
     from cinncache.capture import folders
-    from cinncache.capture.child import run_logged
+    from cinncache.capture.child import CannotStartError, Program
     from cinncache.capture.environment import DUMP_PATH, Wanted, causes_of_silence, plan_environment
     from cinncache.capture.launcher import RankLogs, is_launcher
 
@@ -77,26 +78,29 @@ def run(
     say("logging to", log)
     environment = {"PYTHONUNBUFFERED": "1", **os.environ, **plan.settings, **rank_logs.settings}
     started = time.time()
-    try:
-        status = run_logged(command, environment, log, Screen())
-    except OSError as error:
-        say("error", f"cannot run {command[0]}: {error.strerror}")
-        raise typer.Exit(127 if isinstance(error, FileNotFoundError) else 126) from error
-
-    try:  # nothing that goes wrong from here on changes the program's exit status
-        paths = rank_logs.collect()
-        if paths:
-            say("note", f"each rank's log is in {rank_logs.folder}")
-        paths += [] if paths and is_launcher(command) else [log]  # its console only repeats parts of those
-        dump = environment[DUMP_PATH]
-        if os.path.isfile(dump) and os.path.getsize(dump) and os.path.getmtime(dump) >= started - 1:
-            paths.append(os.path.relpath(dump))
-        _report_run(paths, name, place, Catalog(catalog), causes_of_silence(environment, status))
-    except Error as error:
-        say("warning", f"nothing was stored, and the log is {log}: {error.message}")
-        say("hint", *error.hints)
-    except Exception as error:
-        say("warning", f"the ingest failed, and the log is {log}: {type(error).__name__}: {error}")
+    with Program(Screen()) as program:
+        try:
+            status = program.run(command, environment, log)
+        except CannotStartError as error:
+            say("error", f"cannot run {command[0]}: {error.strerror}")
+            raise typer.Exit(127 if error.errno == errno.ENOENT else 126) from error
+        try:  # nothing that goes wrong from here on changes the program's exit status
+            paths = rank_logs.collect()
+            if paths:
+                say("note", f"each rank's log is in {rank_logs.folder}")
+            paths += (
+                [] if paths and is_launcher(command) else [log]
+            )  # its console only repeats parts of those
+            dump = environment[DUMP_PATH]
+            if os.path.isfile(dump) and os.path.getsize(dump) and os.path.getmtime(dump) >= started - 1:
+                paths.append(os.path.relpath(dump))
+            with output_may_fail():
+                _report_run(paths, name, place, Catalog(catalog), causes_of_silence(environment, status))
+        except Error as error:
+            say("warning", f"nothing was stored, and the log is {log}: {error.message}")
+            say("hint", *error.hints)
+        except Exception as error:
+            say("warning", f"the ingest failed, and the log is {log}: {type(error).__name__}: {error}")
     raise typer.Exit(status)
 
 
