@@ -176,3 +176,10 @@ def test_print_inside_a_name_makes_no_name(cli, era, place, splice):
         served.host,
         None,
     }
+
+
+def test_heading_that_is_repeated_opens_one_dump(cli):
+    log = Log()
+    log.dump_checks(log.program([chain("exp")]))
+    heading = "IR after lowering = {\n"
+    assert cli.json("summary", save("a.log", str(log).replace(heading, 2 * heading)))["processes"] == 1

@@ -238,8 +238,8 @@ def run_replay(ending, **options):
 @pytest.mark.parametrize("stream", ["stderr", "stdout"])
 def test_program_that_opens_its_output_again_keeps_the_log(cli, stream):
     cli("run", "--build", "b", "--", sys.executable, "-c", REPLAY + f"os.system('echo done > /dev/{stream}')")
-    assert Path("cinncache-runs/b/run.log").read_text().endswith("done\n")
-    assert cli.json("summary", "@b")["entries"] == 4
+    assert re.fullmatch(r"(?s)epoch 1\n.*done\n", Path("cinncache-runs/b/run.log").read_text())
+    assert cli.json("summary", "@b")["groups"] == 6
 
 
 LATE_ENDING = "import time; time.sleep(0.3); print('more'); time.sleep(0.2); sys.exit(7)"

@@ -60,7 +60,7 @@ def _read_dump_below(record: Record, notes: Notes) -> KernelUses | None:
 def read_program(record: Record, notes: Notes) -> list[Extracted] | None:
     """A dump under one of the headings that say what it is."""
     heading = _HEADING.search(record.message)
-    if not heading:
+    if not heading or notes.is_claimed("ir", record):  # a heading that is printed twice opens one dump
         return None
     record.starts_at(heading.start())
     parser, oversized = _read_ops(record, notes, "")
