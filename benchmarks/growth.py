@@ -1,6 +1,9 @@
 """How the work grows with builds, failures and IR dumps."""
 
+import os
 import statistics
+import sys
+from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from pathlib import Path
 from timeit import timeit
@@ -13,12 +16,13 @@ def tenfold(command: list[str], folder: Path, rounds: int) -> Row:
 
     Call it after the commands whose memory counts: a child's peak starts from its parent's.
     """
-    from typer.testing import CliRunner
-
-    from cinncache.cli.app import app
+    from cinncache.cli import run_app
 
     def run(runs: int) -> None:
-        if CliRunner().invoke(app, [*command, "--catalog", str(folder / f"failed-{runs}.db")]).exit_code:
+        sys.argv = ["cinncache", *command, "--catalog", str(folder / f"failed-{runs}.db")]
+        with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere), redirect_stderr(nowhere):
+            status = run_app()
+        if status:
             raise SystemExit(f"{command[0]} failed")
 
     run(80)  # for its imports

@@ -20,7 +20,7 @@ def main() -> None:
     # third of a lookup, and freeing them at exit is wasted too.
     gc.set_threshold(1_000_000, 50, 100)
     try:
-        from cinncache.cli.app import run_app
+        from cinncache.cli import run_app
 
         status = run_app()
     except KeyboardInterrupt:

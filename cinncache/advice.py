@@ -1,9 +1,28 @@
-"""Which setting gives which answer: the hints that stand in for a missing one."""
+"""Paddle's settings, and the hints that say which of them gives which answer."""
 
 from collections.abc import Container
 from dataclasses import dataclass
+from enum import Enum
 
-from cinncache.settings import Setting
+GPU_TIME = (
+    "for GPU time, ingest a `paddle.profiler` trace, nsys's SQLite export, "
+    "or the CSV from `nsys stats --report cuda_gpu_trace --format csv`"
+)
+
+
+class Setting(str, Enum):
+    """Each value is what a user sets. Catalogs store these values."""
+
+    CACHE_RECORDS = "GLOG_vmodule='*compil*=5'"
+    PRINT_IR = "FLAGS_print_ir=1"
+    ACCURACY_PASS = "FLAGS_enable_cinn_accuracy_check=1"
+    SOURCE_DUMP = "FLAGS_cinn_source_code_save_path=kernels.cu"
+    CACHE_OFF = "FLAGS_enable_cinn_compile_cache=0"
+    LAUNCHES = "GLOG_vmodule='cinn_jit*=6'"
+    EXECUTOR = "GLOG_v=2"
+    PARAMETERS = "GLOG_v=6"
+    TRACE_MODE = "FLAGS_enable_pir_in_executor_trace_run=1"
+    KERNEL_KEYS = "GLOG_vmodule='pd_op_to_k*=8'"
 
 
 @dataclass(frozen=True)
@@ -67,10 +86,6 @@ SOURCE = Hint(
     "",
     "the source dump does not have it whole: ranks that share one dump overwrite each other, and a hit in "
     "the disk cache writes nothing",
-)
-GPU_TIME = (
-    "for GPU time, ingest a `paddle.profiler` trace, nsys's SQLite export, "
-    "or the CSV from `nsys stats --report cuda_gpu_trace --format csv`"
 )
 LAUNCHES = Hint("for launch counts alone", (Setting.LAUNCHES,))
 EXECUTOR = Hint("to log the executor", (Setting.PRINT_IR, Setting.EXECUTOR), "--trace")

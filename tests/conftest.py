@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from cinncache.cli.app import run_app
+from cinncache.cli import run_app
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "samples"

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from cinncache.names.hosts import stems_for
+from cinncache.ir.names import stems_for
 from tests.logs import INSERT
 
 F, N, B = "f32[3,4]", "i64[3,4]", "b[3,4]"

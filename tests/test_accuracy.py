@@ -1,8 +1,8 @@
 import pytest
 
 from cinncache.ingest.files import read_input
-from cinncache.logs.discovery import Found
-from cinncache.logs.files import File
+from cinncache.readers.logs.discovery import Found
+from cinncache.readers.logs.files import File
 from tests.conftest import SAMPLES, ran, real_text, save
 from tests.groups import chain
 from tests.logs import Log

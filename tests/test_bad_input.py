@@ -10,8 +10,9 @@ import networkx as nx
 import pydot
 import pytest
 
-from cinncache.extract.records import ir_dumps, source
-from cinncache.logs import blocks
+from cinncache.readers.logs import blocks
+from cinncache.readers.records import code as source
+from cinncache.readers.records import ir_dumps
 from tests.conftest import SAMPLES, real_text, save
 from tests.groups import Style, chain
 from tests.logs import Log, module

@@ -7,9 +7,8 @@ from pathlib import Path
 import pytest
 
 import cinncache
-from cinncache.pir.computation import normalise
-from cinncache.pir.groups import parse_group
-from cinncache.pir.normal_text import read_computation
+from cinncache.ir.computation import normalise, read_computation
+from cinncache.ir.groups import parse_group
 from tests.conftest import DATA, REAL_LOGS, SAMPLES, real, save
 from tests.groups import Style, base_name, chain, print_group, random_group
 from tests.logs import INSERT, Log, module

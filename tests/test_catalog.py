@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from cinncache.catalog import schema
-from cinncache.ingest import paths, workers
+from cinncache.ingest import workers
+from cinncache.readers.logs.file_names import build_name
 from tests.conftest import SAMPLES, ran, real, save, sql
 from tests.groups import chain
 from tests.logs import Log
@@ -54,7 +55,7 @@ def test_only_ingest_creates_the_catalog(cli):
     ],
 )
 def test_build_is_named_after_its_first_path(path, name):
-    assert paths.default_name(path) == name
+    assert build_name(path) == name
 
 
 def test_held_content_changes_nothing_and_a_grown_file_replaces_its_reading(cli, database):

@@ -2,11 +2,11 @@
 
 import pytest
 
-from cinncache.link.cache.collisions import compare_groups
-from cinncache.link.cache.prints import Prints
+from cinncache.ir.outlines import outline_of
+from cinncache.link.cache.process import compare_groups
+from cinncache.link.damage import Prints
 from cinncache.model import entries
 from cinncache.model.links import Link
-from cinncache.pir.outlines import outline_of
 from tests.conftest import ran, real_text, save
 from tests.groups import Group, Step, Style, chain
 from tests.logs import LARGE, SMALL, Log, kernel_name, module

@@ -11,7 +11,7 @@ import networkx as nx
 import pytest
 
 import cinncache
-from cinncache.cli.app import COMMANDS
+from cinncache.cli import COMMANDS
 from tests.conftest import COMMAND, SAMPLES
 from tests.make_samples import rendered
 

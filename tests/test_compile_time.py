@@ -2,7 +2,7 @@
 
 import pytest
 
-from cinncache.link.cache.timing import seconds_between
+from cinncache.link.cache.process import seconds_between
 from tests.conftest import DATA, SAMPLES, real, save
 from tests.groups import chain
 from tests.logs import Log

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from cinncache.link.cache import prints
+from cinncache.link import damage as prints
 from tests import damage
 from tests.conftest import ran, save
 from tests.groups import Style, chain

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from cinncache.analysis.comparison.differences import compare, kinds_of
-from cinncache.pir.brackets import PirSyntaxError
-from cinncache.pir.computation import normalise
-from cinncache.pir.groups import parse_group
+from cinncache.compare.differences import compare, kinds_of
+from cinncache.ir.brackets import PirSyntaxError
+from cinncache.ir.computation import normalise
+from cinncache.ir.groups import parse_group
 from tests.conftest import save
 from tests.groups import Step, Style, chain, change, print_group, random_group, with_step
 from tests.logs import Log, save_two_releases

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from cinncache.cli.app import COMMANDS
+from cinncache.cli import COMMANDS
 from tests.conftest import COMMAND, ROOT, SAMPLES
 
 PAGES = [ROOT / "README.md", ROOT / "README_cn.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -141,7 +141,7 @@ def test_several_first_ingests_at_once_all_succeed(cli):
 
 def test_reads_go_on_during_a_write(cli):
     cli("ingest", SAMPLE)
-    with Catalog()._database.writing() as connection:
+    with Catalog()._store.database.writing() as connection:
         connection.exec_driver_sql("UPDATE inputs SET facts = zeroblob(9000000)")
         connection.exec_driver_sql("DELETE FROM processes")
         done = subprocess.run([COMMAND, "lookup", "fn_exp_add_"], capture_output=True, text=True, timeout=60)
@@ -150,7 +150,7 @@ def test_reads_go_on_during_a_write(cli):
 
 def test_ingest_waits_for_a_reader_and_then_commits(cli):
     cli("ingest", SAMPLE)
-    with Catalog()._database.reading():
+    with Catalog()._store.database.reading():
         writer = subprocess.Popen([COMMAND, "ingest", SAMPLE, "--build", "b"], stdout=subprocess.DEVNULL)
         while not os.path.exists("cinncache.db-journal") and writer.poll() is None:
             time.sleep(0.05)
@@ -216,5 +216,5 @@ def test_ctrl_c_ends_quietly_and_stores_nothing():
 
 def test_internal_error_is_status_2_without_a_traceback(cli, monkeypatch):
     monkeypatch.delenv("CINNCACHE_DEBUG")
-    monkeypatch.setattr("cinncache.ingest.paths.read_paths", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("cinncache.ingest.reading.read_paths", lambda *_, **__: 1 / 0)
     assert "internal error" in cli.error("accuracy", SAMPLE)

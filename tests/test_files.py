@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from cinncache.logs import archives
+from cinncache.readers.logs import files as archives
 from tests.conftest import SAMPLES, ran, real_text, save
 from tests.groups import chain
 from tests.logs import Log, module

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from cinncache.pir.computation import normalise
-from cinncache.pir.groups import parse_group
+from cinncache.ir.computation import normalise
+from cinncache.ir.groups import parse_group
 from tests.groups import Style, chain, change, print_group, random_group
 
 KINDS = ["dtype", "shape", "attribute", "wiring", "ops"]

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import cinncache
-from cinncache.extract.records import ir_dumps
+from cinncache.readers.records import ir_dumps
 from tests.conftest import real, real_text, save, truth
 
 WRONGED, COMPILED = "fn_elementwise_mul_subtract_yield_store_", "fn_elementwise_mul_subtract_yield_store__0"

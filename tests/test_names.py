@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from cinncache.names.buckets import bucket_of
-from cinncache.names.predicates import Operation, evaluate, parse_predicate, to_python
+from cinncache.ir.dispatch import bucket_of
+from cinncache.ir.expr import Operation, evaluate, parse_predicate, to_python
 from tests.conftest import save
 from tests.groups import chain
 from tests.logs import LARGE, SMALL, Log, kernel_name

@@ -3,11 +3,11 @@ import random
 
 import pytest
 
-from cinncache.pir.brackets import PirSyntaxError, read_list
-from cinncache.pir.computation import normalise
-from cinncache.pir.dims import Renumbering, parse_attribute_dim, parse_dim
-from cinncache.pir.groups import parse_group
-from cinncache.pir.ops import parse_op
+from cinncache.ir.brackets import PirSyntaxError, read_list
+from cinncache.ir.computation import normalise
+from cinncache.ir.dims import Renumbering, parse_attribute_dim, parse_dim
+from cinncache.ir.groups import parse_group
+from cinncache.ir.ops import parse_op
 from tests.groups import print_group, random_group
 
 

@@ -120,7 +120,7 @@ def test_dropped_connection_stores_nothing(cli, postgres, is_first):
 @needs_server
 def test_reads_go_on_during_a_write(cli, postgres):
     cli("ingest", save("a.log", log_of("exp")))
-    with cinncache.Catalog()._database.writing() as connection:
+    with cinncache.Catalog()._store.database.writing() as connection:
         connection.exec_driver_sql("DELETE FROM builds")
         assert cli.json("summary")["entries"] == 1
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from cinncache.render.privacy import for_sharing
+from cinncache.output.privacy import for_sharing
 from tests.conftest import SAMPLES, save
 from tests.test_report import views
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from cinncache.logs import blocks
+from cinncache.readers.logs import blocks
 from tests.conftest import save
 from tests.groups import chain
 from tests.logs import LARGE, SMALL, Log, kernel_name, module, profile

@@ -1,6 +1,6 @@
 """`ranks`."""
 
-from cinncache.names.code import without_counters
+from cinncache.ir.code import without_counters
 from tests.conftest import SAMPLES, real_text, save
 from tests.groups import chain
 from tests.logs import Log, module

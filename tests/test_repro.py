@@ -12,12 +12,12 @@ import numpy as np
 import pytest
 
 import cinncache
-from cinncache.analysis.repro import literals
-from cinncache.analysis.repro.calls import CALLS
-from cinncache.runner.children import run_error
-from cinncache.runner.graph import Graph, narrowed, widened
-from cinncache.runner.shrinking import shrink
-from cinncache.runner.verdict import judge
+from cinncache.execute import literals
+from cinncache.execute.ops import CALLS
+from cinncache.execute.runner.children import run_error
+from cinncache.execute.runner.graph import Graph, narrowed, widened
+from cinncache.execute.runner.shrinking import shrink
+from cinncache.execute.runner.verdict import judge
 from tests.conftest import DATA, SAMPLES, real, save, truth
 from tests.groups import chain
 from tests.logs import Log

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from cinncache.link.executor.alignment import align
 from cinncache.link.executor.runs import MAX_STATES
-from cinncache.names.alignment import align
 from tests.conftest import DATA, SAMPLES, save
 from tests.logs import Log
 

@@ -16,8 +16,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from cinncache import Catalog
-from cinncache.catalog import database, journal, schema, sqlite
-from cinncache.extract import facts
+from cinncache.catalog import database, schema, sqlite
+from cinncache.readers.facts import Event, Fact
+from cinncache.readers.scan import union_of
 from tests.conftest import COMMAND, DATA, SAMPLES, ran, real, save
 from tests.test_catalog import log_of, sql
 
@@ -98,7 +99,7 @@ def test_fixture_of_the_first_format_holds_every_kind_of_fact():
     open_fixture("0001")
     inputs = [json.loads(zlib.decompress(blob)) for (blob,) in sql("SELECT facts FROM inputs")]
     logs = [log for item in inputs for log in item["processes"]]
-    kinds = {kind.__name__ for kind in get_args(facts.CompileEvent)} - {"GroupSlots", "Unreadable"}
+    kinds = {kind.__name__ for kind in get_args(union_of(Event))} - {"GroupSlots", "Unreadable"}
     assert {event["type"] for log in logs for event in log["events"]} == kinds
     assert {item["kind"] for item in inputs} == {"log", "source", "profile", "cache"}
     traces = [log["trace"] for log in logs if log["trace"]]
@@ -145,7 +146,7 @@ def test_stored_facts_name_no_python_class_or_field(cli):
     )
     stored = "".join(zlib.decompress(blob).decode() for (blob,) in blobs)
     assert '"hash key"' in stored
-    assert [kind for kind in get_args(journal.Stored) if f'"{kind.__name__}"' in stored] == []
+    assert [kind for kind in get_args(union_of(Fact)) if f'"{kind.__name__}"' in stored] == []
     assert not any(f'"{field}":' in stored for field in ("line", "fusion_hash", "runs", "kernels"))
 
 

@@ -8,7 +8,7 @@ import re
 import pytest
 from xopen import xopen
 
-from cinncache.logs import blocks
+from cinncache.readers.logs import blocks
 from tests.conftest import SAMPLES, ran, save
 from tests.groups import Style, chain
 from tests.logs import INSERT, LARGE, Log, module

@@ -10,8 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO, Protocol
 
 from cinncache.capture import relay
-from cinncache.capture.console import ConsoleFilter
-from cinncache.capture.status import CompileStatus
+from cinncache.capture.console import CompileStatus, ConsoleFilter
 
 _POLL_SECONDS = 0.05
 _PATIENCE_SECONDS = 3

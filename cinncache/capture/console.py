@@ -1,8 +1,10 @@
-"""Picks a program's own output from the flood of records and dumps around it."""
+"""Picks a program's own output from the records and dumps around it, and says what CINN is compiling."""
 
 import re
+import time
 
-from cinncache.logs import glog
+from cinncache.readers.logs import glog
+from cinncache.words import plural
 
 # What opens an IR dump or an interpreter's listing.
 _HEADING = re.compile(
@@ -35,6 +37,11 @@ _HEADER = re.compile(
 )
 _MAYBE_HEADER = re.compile(rb"[IWEF]\d{0,8}(?: [\d:. ]*\S*)?$")
 _MAX_HELD_BYTES = 1 << 20
+_EVENT = re.compile(
+    rb"\] (?:Found (\d{1,9}) new groups|=* ?Insert new compiled result|Time of lowering and compiling)"
+    rb"|multi_threading\.cc:\d+\] \w*Error"
+)
+_LONGEST_EVENT = 60
 
 
 class ConsoleFilter:
@@ -139,3 +146,23 @@ class ConsoleFilter:
     def _continues(self, line: bytes) -> bool:
         closes = self._open_braces > 0 and line.strip() == b"}"
         return self._code_depth is None and bool(closes or _IR.match(line) or _CONTINUATION.match(line))
+
+
+class CompileStatus:
+    def __init__(self) -> None:
+        self._groups = 0
+        self._since = 0.0
+        self._tail = b""  # of the last chunk: a record may lie across two
+
+    def feed(self, chunk: bytes) -> None:
+        text = self._tail + chunk
+        for event in _EVENT.finditer(text):
+            if event.end() > len(self._tail):
+                self._groups, self._since = int(event[1] or 0), time.monotonic()
+        self._tail = text[-_LONGEST_EVENT:]
+
+    @property
+    def text(self) -> str:
+        """`compiling 5 groups, 9 s`; empty if nothing is being compiled."""
+        seconds = int(time.monotonic() - self._since)
+        return f"compiling {plural(self._groups, 'group')}, {seconds:,} s" if self._groups else ""

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from cinncache.advice import Setting
+
 DUMP_PATH = "FLAGS_cinn_source_code_save_path"
 DISK_CACHE = "FLAGS_enable_cinn_kernel_cache"
 _CHECKS = "FLAGS_enable_cinn_accuracy_check"
@@ -27,6 +29,13 @@ class Plan(Struct, frozen=True):
     settings: dict[str, str]  # to set, over the user's environment
     kept: dict[str, str]  # the user's own, in place of a default
     notices: list[str]
+
+    @property
+    def turned_on(self) -> set[Setting]:
+        """Those of Paddle's settings that hints name, and that this plan sets."""
+        lines = {f"{name}={value}" for name, value in self.settings.items()}
+        by_name = {"GLOG_vmodule": Setting.CACHE_RECORDS, DUMP_PATH: Setting.SOURCE_DUMP}
+        return {s for s in Setting if s.value in lines} | {by_name[n] for n in by_name if n in self.settings}
 
 
 def plan_environment(wanted: Wanted, dump_path: str, own: Mapping[str, str]) -> Plan:
@@ -71,7 +80,7 @@ def plan_environment(wanted: Wanted, dump_path: str, own: Mapping[str, str]) -> 
     return Plan(settings, {name: own[name] for name in defaults if name not in settings}, notices)
 
 
-def causes_of_silence(environment: Mapping[str, str], status: int) -> list[str]:
+def reasons_for_no_records(environment: Mapping[str, str], status: int) -> list[str]:
     """Why a run with the right settings may have logged no cache record, the likeliest first."""
     causes = (
         [f"the program ended with status {status}, perhaps before it compiled anything"] if status else []

@@ -7,24 +7,22 @@ from typing import Any
 from msgspec import json
 from sqlalchemy import Connection, func, select, update
 
+from cinncache.advice import Setting
 from cinncache.catalog import schema
-from cinncache.catalog.entries import EntryWriter
-from cinncache.catalog.evidence import EvidenceWriter
-from cinncache.catalog.failures import write_failures
+from cinncache.catalog.chain import EntryWriter, EvidenceWriter, write_failures
 from cinncache.catalog.rows import Row, delete_rows, insert_lists, insert_rows, lists_for, new_ids
-from cinncache.logs.places import Stretch
 from cinncache.model.builds import (
     LINKER_VERSION,
     CacheFault,
     DerivedBuild,
     Notice,
     ProgramCount,
+    Rank,
     Remarks,
     Totals,
 )
-from cinncache.model.processes import Rank
+from cinncache.model.links import Stretch
 from cinncache.model.traces import ProcessTrace, Trace
-from cinncache.settings import Setting
 
 _B = schema.builds.c
 _WARNING, _NOTE, _DUMP_PATH, _CACHE_FAULT = "warning", "note", "dump path", "cache fault"
@@ -66,7 +64,7 @@ def mark_latest(connection: Connection, build_id: int) -> None:
     )
 
 
-def place_build(connection: Connection, name: str, date: str | None, commit: str | None) -> None:
+def set_date_and_commit(connection: Connection, name: str, date: str | None, commit: str | None) -> None:
     """Sets those that are given."""
     if values := {key: value for key, value in (("date", date), ("commit_id", commit)) if value}:
         connection.execute(update(schema.builds).where(_B.name == name).values(values))

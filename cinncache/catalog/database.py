@@ -12,7 +12,7 @@ from cinncache.catalog import schema
 from cinncache.catalog.builds import stale_build_ids
 from cinncache.catalog.rows import DamagedError
 from cinncache.errors import Error
-from cinncache.pir.brackets import PirSyntaxError
+from cinncache.ir.brackets import PirSyntaxError
 
 BUSY_SECONDS = 300
 UNREADABLE_VALUE = (DamagedError, MsgspecError, zlib.error, PirSyntaxError, UnicodeDecodeError)

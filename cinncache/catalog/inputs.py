@@ -5,14 +5,16 @@ import zlib
 from msgspec import Struct, json
 from sqlalchemy import Connection, delete, select
 
+from cinncache.advice import Setting
 from cinncache.catalog import schema, shared
 from cinncache.catalog.rows import insert_lists, insert_rows, lists_for, new_ids
-from cinncache.extract.facts import CacheFolder, Problem, Profile
-from cinncache.logs.places import Stretch
-from cinncache.model.inputs import Input
-from cinncache.settings import Setting
+from cinncache.link.inputs import Input
+from cinncache.model.links import Stretch
+from cinncache.readers.disk_cache import CacheFolder
+from cinncache.readers.facts import Damage
+from cinncache.readers.profiles.launches import Profile
 
-_WholeFacts = tuple[list[Problem], list[Setting], Profile | None, CacheFolder | None, list[Stretch]]
+_WholeFacts = tuple[list[Damage], list[Setting], Profile | None, CacheFolder | None, list[Stretch]]
 
 
 class StoredInput(Struct, frozen=True):

@@ -8,7 +8,7 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, Connection, bindparam, func, or_, select
 
 from cinncache.catalog import schema
-from cinncache.catalog.entries import load_entries
+from cinncache.catalog.chain import load_entries
 from cinncache.catalog.rows import KEYS, rows_for
 from cinncache.model.entries import Entry
 

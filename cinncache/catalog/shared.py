@@ -17,8 +17,8 @@ from cinncache.catalog.rows import (
     new_ids,
     rows_for,
 )
+from cinncache.ir.outlines import Outline, OutlinedOp, Unparsed, outline_of
 from cinncache.model.builds import LINKER_VERSION
-from cinncache.pir.outlines import Outline, OutlinedOp, Unparsed, outline_of
 
 _C = schema.computations.c
 _OUTLINE_COLUMNS = (

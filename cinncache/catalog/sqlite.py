@@ -54,7 +54,7 @@ def _engine(uri: str) -> Engine:
     return create_engine("sqlite://", creator=driver, poolclass=NullPool)
 
 
-def _patiently(connection: Connection, statement: str) -> None:
+def _retry_while_locked(connection: Connection, statement: str) -> None:
     """Wait for a lock in short turns: SQLite's own long wait would not hear Ctrl-C."""
     deadline = time.monotonic() + BUSY_SECONDS
     while True:
@@ -155,12 +155,12 @@ class SqliteFile:
                 self._upgrade(connection)
             else:
                 connection.exec_driver_sql("ROLLBACK")
-            _patiently(connection, "PRAGMA cache_spill=OFF")  # spilling would lock readers out early
-            _patiently(connection, "BEGIN IMMEDIATE")
+            _retry_while_locked(connection, "PRAGMA cache_spill=OFF")  # spilling would lock readers out early
+            _retry_while_locked(connection, "BEGIN IMMEDIATE")
             if self._revision(connection) is None:
                 _create(connection)
             yield connection
-            _patiently(connection, "COMMIT")
+            _retry_while_locked(connection, "COMMIT")
 
     def _for_reading(self, connection: Connection) -> Connection:
         if self._begin_reading(connection):
@@ -190,7 +190,7 @@ class SqliteFile:
 
     def _revision(self, connection: Connection) -> str | None:
         """None for an empty file, which a first ingest leaves until it commits."""
-        _patiently(connection, "SELECT count(*) FROM sqlite_master")
+        _retry_while_locked(connection, "SELECT count(*) FROM sqlite_master")
         if not connection.exec_driver_sql("SELECT 1 FROM sqlite_master").first():
             return None
         return stored_revision(connection, self.path)
@@ -199,9 +199,9 @@ class SqliteFile:
         """Migrate and derive again, in one transaction."""
         # A migration that rebuilds a table would otherwise delete its children's rows.
         connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
-        _patiently(connection, "BEGIN IMMEDIATE")
+        _retry_while_locked(connection, "BEGIN IMMEDIATE")
         upgrade(connection, self.path, self._derive_again)
-        _patiently(connection, "COMMIT")
+        _retry_while_locked(connection, "COMMIT")
         connection.exec_driver_sql("PRAGMA foreign_keys=ON")
 
     @contextmanager

@@ -9,16 +9,14 @@ from sqlalchemy import ColumnElement, Connection, Select, bindparam, or_, select
 
 from cinncache.advice import Hint
 from cinncache.catalog import builds, schema, shared
-from cinncache.catalog.entries import load_entries
-from cinncache.catalog.failures import load_failures
+from cinncache.catalog.chain import load_entries, load_failures
 from cinncache.catalog.rows import KEYS
-from cinncache.model.builds import InputSummary, ProgramCount, Remarks
+from cinncache.ir.code import named_source
+from cinncache.ir.outlines import Outline
+from cinncache.model.builds import InputSummary, ProgramCount, Rank, Remarks
 from cinncache.model.entries import Entry
-from cinncache.model.failures import Failure
-from cinncache.model.processes import Rank
+from cinncache.model.problems import Problem
 from cinncache.model.traces import ProcessTrace
-from cinncache.names.code import named_source
-from cinncache.pir.outlines import Outline
 
 _E, _G, _K, _P, _N, _C = (
     table.c
@@ -65,7 +63,8 @@ class BuildView:
         self.date: str = row.date
         self.commit: str | None = row.commit_id
         self.totals = builds.totals_from(row)
-        self.paths: list[str] = []  # that were read on the spot; empty for a stored build
+        self.settings = set(self.totals.settings)  # that are known to have been on
+        self.paths: list[str] = []  # that were read without being stored; empty for a stored build
         self.options: list[str] = []  # that a command needs to find this catalog
 
     @property
@@ -73,7 +72,7 @@ class BuildView:
         """What to type as BUILD to get this one. Several paths have to be stored first."""
         return self.paths[0] if len(self.paths) == 1 else f"@{self.name}"
 
-    def afresh(self) -> "BuildView":
+    def fresh_copy(self) -> "BuildView":
         """The same build with nothing loaded, so that no two answers share an object."""
         view = BuildView(self.connection, self._row, self._outlines)
         view.paths, view.options = self.paths, self.options
@@ -85,7 +84,7 @@ class BuildView:
 
     def advise(self, hint: Hint, problem: str = "") -> list[str]:
         """The hint in words, less any setting that the inputs show was on."""
-        return hint.worded(self.totals.settings, problem)
+        return hint.worded(self.settings, problem)
 
     @cached_property
     def remarks(self) -> Remarks:
@@ -110,7 +109,7 @@ class BuildView:
         return [f"an older cinncache stored this build without some errors; ingest it again: `{command}`"]
 
     @cached_property
-    def failures(self) -> list[Failure]:
+    def failures(self) -> list[Problem]:
         return load_failures(self.connection, self.id, self.by_id)
 
     @cached_property

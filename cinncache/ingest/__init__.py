@@ -1,1 +1,1 @@
-"""Runs the first four layers in order: from paths to a stored build."""
+"""Reads paths, runs the linker and stores the result."""

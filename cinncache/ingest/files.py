@@ -5,20 +5,20 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from cinncache.catalog.journal import JournalWriter
 from cinncache.errors import Error
-from cinncache.extract.files.disk_cache import read_cache_folder
-from cinncache.extract.files.table import OpenFile, read_file
-from cinncache.extract.notes import Notes
-from cinncache.extract.run_facts import Extracted
+from cinncache.link.inputs import Input
+from cinncache.link.journal import JournalWriter
 from cinncache.link.processes.sorter import ProcessSorter
-from cinncache.logs import secrets
-from cinncache.logs.blocks import BlockReader
-from cinncache.logs.discovery import Found
-from cinncache.logs.files import STDIN
-from cinncache.logs.places import Stretch
-from cinncache.logs.records import Record
-from cinncache.model.inputs import Input
+from cinncache.model.links import Stretch
+from cinncache.readers.disk_cache import read_cache_folder
+from cinncache.readers.facts import Extracted, Notes
+from cinncache.readers.file_kinds import OpenFile, read_file
+from cinncache.readers.logs import secrets
+from cinncache.readers.logs.blocks import BlockReader
+from cinncache.readers.logs.discovery import Found
+from cinncache.readers.logs.file_names import printable
+from cinncache.readers.logs.files import STDIN
+from cinncache.readers.logs.records import Record
 
 
 class Unread(Struct, frozen=True, tag=True):
@@ -27,13 +27,6 @@ class Unread(Struct, frozen=True, tag=True):
     reason: str
     is_fault: bool = False  # it may be one of ours, so the user should hear of it
     baseline: str | None = None  # its text, if it is one
-
-
-def printable(path: str) -> str:
-    """The path as text that is safe to store and to show on one line."""
-    if path == STDIN:
-        return "<stdin>"
-    return os.fsencode(path).decode(errors="backslashreplace").replace("\n", "\\n")
 
 
 def read_input(

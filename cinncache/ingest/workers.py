@@ -1,31 +1,67 @@
-"""Reads large inputs in other processes, one file each."""
+"""Reads large inputs in other processes, one file each, and parses their group prints meanwhile."""
 
 import ctypes
 import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager, suppress
 from multiprocessing.queues import Queue
+from queue import Empty
 
 from msgspec import json
 
 from cinncache.errors import Error
 from cinncache.ingest.files import Unread, read_input
-from cinncache.ingest.outlining import Outliner
-from cinncache.logs.discovery import Found
-from cinncache.model.inputs import Input
+from cinncache.ir.outlines import Outline, Unparsed, outline_of
+from cinncache.link.inputs import Input
+from cinncache.readers.logs.discovery import Found
 
+_WAIT_SECONDS = 0.05
 _WORTH_A_POOL_BYTES = 64 << 20
 _PROGRESS_SECONDS = 0.2
 _PRINTS_AT_ONCE = 100
 _RESULT: json.Decoder[Input | Unread] = json.Decoder(Input | Unread)
-
 # In a worker, shared with the parent: how much of each input was read, and the prints that were found.
 _bytes_read: "ctypes.Array[ctypes.c_longlong]"
 _prints: "Queue[dict[str, str]]"
+
+
+class Outliner:
+    def __init__(self) -> None:
+        self._known: dict[str, Outline | Unparsed] = {}
+
+    def outline(self, item: Input) -> None:
+        """Sets the input's `outlines`."""
+        item.outlines = {digest: self._outline_of(digest, text) for digest, text in item.prints.items()}
+
+    def _outline_of(self, digest: str, text: str) -> Outline | Unparsed:
+        if digest not in self._known:
+            self._known[digest] = outline_of(digest, text)
+        return self._known[digest]
+
+    @contextmanager
+    def working_ahead(self, prints: "Queue[dict[str, str]]") -> Iterator[None]:
+        """Parse the prints that workers find while they read on. What is not done by the end is done later.
+
+        A thread does this, since a worker that is killed may leave half a message in the queue.
+        """
+        done = threading.Event()
+
+        def work() -> None:
+            while not done.is_set():
+                with suppress(Empty):
+                    for digest, text in prints.get(timeout=_WAIT_SECONDS).items():
+                        self._outline_of(digest, text)
+
+        threading.Thread(target=work, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
 
 
 def read_all(

@@ -3,23 +3,32 @@
 import os
 from collections import Counter
 
-from cinncache.extract import facts
+from msgspec.structs import replace
+
+from cinncache.advice import Setting
 from cinncache.link.cache.kernels import KernelJoiner
-from cinncache.link.cache.names import drop_broken_names
-from cinncache.link.cache.prints import Prints
 from cinncache.link.cache.process import derive_entries, total
 from cinncache.link.cache.profiles import ProfileJoiner, distinct_profiles
-from cinncache.link.errors.failures import Errors, derive_errors
-from cinncache.link.errors.incidents import CHECK_OP
-from cinncache.link.evident_settings import evident_settings
-from cinncache.link.places import place_evidence
+from cinncache.link.damage import Prints, drop_broken_names, drop_mixed_lines
+from cinncache.link.errors.causes import Errors, derive_errors
+from cinncache.link.inputs import Input, Process
 from cinncache.link.processes.identity import identify
-from cinncache.link.processes.mixing import drop_mixed_lines
-from cinncache.model.builds import CacheFault, DerivedBuild, Notice, Remarks, Totals
+from cinncache.link.processes.incidents import CHECK_OP
+from cinncache.model.builds import CacheFault, DerivedBuild, Notice, Rank, Remarks, Totals
 from cinncache.model.entries import Entry
-from cinncache.model.inputs import Input
-from cinncache.model.processes import Process, Rank
+from cinncache.model.links import Evidence, place_of
 from cinncache.model.traces import ProcessTrace
+from cinncache.readers.logs.file_names import without_extensions
+from cinncache.readers.records.cache import ChecksEnabled, Construct, DumpPath, Lowering
+from cinncache.readers.records.ir_dumps import CheckSite
+
+_SHOWN_BY: dict[type, Setting] = {
+    Construct: Setting.CACHE_RECORDS,
+    Lowering: Setting.CACHE_RECORDS,
+    ChecksEnabled: Setting.ACCURACY_PASS,
+    CheckSite: Setting.ACCURACY_PASS,
+    DumpPath: Setting.SOURCE_DUMP,
+}
 
 
 def derive_build(inputs: list[Input]) -> DerivedBuild:
@@ -59,7 +68,7 @@ def derive_build(inputs: list[Input]) -> DerivedBuild:
         settings=evident_settings(inputs, processes, entries),
     )
     order = {item.label: position for position, item in enumerate(inputs)}
-    warnings = [*_problems(inputs), *joiner.warnings(), *timer.warnings, *prints.warnings]
+    warnings = [*_damage_notices(inputs), *joiner.warnings(), *timer.warnings, *prints.warnings]
     warnings.sort(key=lambda notice: (order.get(notice.file, len(order)), notice.line))
     remarks = Remarks(
         warnings, joiner.notes + profile_notes, _missing_dumps(inputs, processes), _cache_faults(inputs)
@@ -109,7 +118,7 @@ def _count_entries(entries: list[Entry]) -> int:
     return len(recorded) + hashed + (unhashed - unnamed).total() + sum(p not in processes for p, _ in regions)
 
 
-def _problems(inputs: list[Input]) -> list[Notice]:
+def _damage_notices(inputs: list[Input]) -> list[Notice]:
     return [
         Notice(
             os.path.join(item.label, item.cache.code_file or "") if item.cache else item.label,
@@ -123,14 +132,10 @@ def _problems(inputs: list[Input]) -> list[Notice]:
 
 def _missing_dumps(inputs: list[Input], processes: list[Process]) -> list[str]:
     """The source dumps that logs name, unless the build holds them, compressed or not."""
-    held = {name for item in inputs for name in _spellings(os.path.basename(item.path))}
+    held = {without_extensions(os.path.basename(item.path)) for item in inputs if item.sources}
     events = (event for process in processes for _, event in process.events())
-    named = dict.fromkeys(event.path for event in events if isinstance(event, facts.DumpPath))
-    return [path for path in named if os.path.basename(path) not in held]
-
-
-def _spellings(name: str) -> tuple[str, str]:
-    return name, os.path.splitext(name)[0]
+    named = dict.fromkeys(event.path for event in events if isinstance(event, DumpPath))
+    return [path for path in named if without_extensions(os.path.basename(path)) not in held]
 
 
 def _cache_faults(inputs: list[Input]) -> list[CacheFault]:
@@ -139,3 +144,55 @@ def _cache_faults(inputs: list[Input]) -> list[CacheFault]:
         for item in inputs
         if item.cache and item.cache.has_library and item.cache.meta_problem
     ]
+
+
+def evident_settings(
+    inputs: list[Input], processes: list[Process], entries: list[Entry]
+) -> frozenset[Setting]:
+    logs = [log for process in processes for log in process.logs]
+    traces = [log.trace for log in logs if log.trace]
+    ops = [op for trace in traces for program in trace.programs for op in program.ops]
+    kinds = {type(event) for log in logs for event in log.events}
+    signs = {
+        Setting.SOURCE_DUMP: any(item.kind == "source" and item.sources for item in inputs),
+        Setting.CACHE_OFF: any(entry.cache_off for entry in entries),
+        Setting.LAUNCHES: any(log.launches for log in logs),
+        Setting.PRINT_IR: any(op.source_id is not None for op in ops),
+        Setting.ACCURACY_PASS: any(CHECK_OP in trace.runs for trace in traces),
+        Setting.EXECUTOR: any(trace.runs for trace in traces),
+        Setting.PARAMETERS: any(operand.parameter for op in ops for operand in op.inputs),
+        Setting.KERNEL_KEYS: any(op.reasons for op in ops),
+    }
+    return frozenset(
+        {setting for item in inputs for setting in item.settings}
+        | {_SHOWN_BY[kind] for kind in kinds & _SHOWN_BY.keys()}
+        | {setting for setting, is_shown in signs.items() if is_shown}
+    )
+
+
+def place_evidence(build: DerivedBuild, inputs: list[Input]) -> None:
+    """The linker counts lines through a log's whole text. Users need a file and a line that they can open."""
+    stretches = {item.label: item.stretches for item in inputs if item.stretches}
+    if not stretches:
+        return
+
+    def placed(file: str, line: int) -> tuple[str, int]:
+        return place_of(stretches.get(file, ()), file, line)
+
+    links = [
+        link
+        for entry in build.entries
+        for link in (
+            entry.link,
+            *(part.link for part in entry.served),
+            *(part.link for part in entry.kernels),
+        )
+    ]
+    lists = [link.evidence for link in links] + [failure.evidence for failure in build.failures]
+    for evidence in {id(items): items for items in lists}.values():
+        evidence[:] = [Evidence(*placed(item.file, item.line), item.role) for item in evidence]
+    build.remarks.warnings[:] = [
+        Notice(*placed(notice.file, notice.line), notice.message) if notice.line else notice
+        for notice in build.remarks.warnings
+    ]
+    build.traces[:] = [replace(traced, stretches=stretches.get(traced.file, [])) for traced in build.traces]

@@ -1,1 +1,1 @@
-"""The chain, once: processes, groups, entries, kernels and errors, and the links between them."""
+"""The things of the chain, their links, and the problems of a run."""

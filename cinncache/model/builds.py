@@ -4,14 +4,21 @@ from typing import ClassVar
 
 from msgspec import Struct
 
+from cinncache.advice import Setting
 from cinncache.model.entries import Entry
-from cinncache.model.failures import Failure
-from cinncache.model.processes import Rank
+from cinncache.model.problems import Problem
 from cinncache.model.traces import ProcessTrace
-from cinncache.settings import Setting
 
 # Raise this with any change to what `link/` derives, or to an outline. Stored builds are then derived again.
 LINKER_VERSION = 3
+
+
+class Rank(Struct, frozen=True):
+    """A process that a log shows, as a build keeps it."""
+
+    label: str
+    file: str
+    was_ended: bool  # by SIGTERM, after another process had failed
 
 
 class ProgramCount(Struct):
@@ -90,6 +97,16 @@ class DerivedBuild(Struct, frozen=True):
     remarks: Remarks
     programs: list[ProgramCount]
     entries: list[Entry]
-    failures: list[Failure]
+    failures: list[Problem]
     traces: list[ProcessTrace]
     ranks: list[Rank]
+
+
+class Target(Struct, frozen=True):
+    """Where inputs are to be stored."""
+
+    name: str
+    may_join: bool = False  # the user named the build, so other inputs may be added to it
+    replace: bool = False
+    date: str | None = None
+    commit: str | None = None

@@ -9,12 +9,11 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct, field
 
-from cinncache.extract.facts import LaunchSize
+from cinncache.ir.code import declared_parameters
+from cinncache.ir.dispatch import bucket_of
+from cinncache.ir.names import split_leaf, stem_of
+from cinncache.ir.outlines import Outline
 from cinncache.model.links import Certainty, Evidence, Link, each_line_once, new_id
-from cinncache.names.buckets import bucket_of
-from cinncache.names.code import declared_parameters
-from cinncache.names.hosts import split_leaf, stem_of
-from cinncache.pir.outlines import Outline
 
 # compiled: here. disk: loaded from the disk cache. earlier: a hit on a compilation before the log starts.
 # unfinished: begun and never inserted. seen: named by an input, with no cache record.
@@ -22,10 +21,19 @@ State = Literal["compiled", "disk", "earlier", "unfinished", "seen"]
 # Whose print an entry's ops come from: the group that was compiled, one of its broadcast leaves (whose
 # shapes are specialised), or some group that it served.
 OpsSource = Literal["own", "leaf", "served"]
-
 # How far its compilation came. waiting: no thread took it. done: its module was compiled.
 Stage = Literal["waiting", "begun", "done"]
 _LONGEST_SHORT_TITLE = 60
+
+
+class LaunchSize(Struct, frozen=True, array_like=True):
+    """The launches of one kernel with one grid and block."""
+
+    KEYS: ClassVar = ("grid", "block", "launches", "total_ns")
+    grid: tuple[int, ...]
+    block: tuple[int, ...]
+    launches: int
+    total_ns: int | None
 
 
 class Group(Struct, gc=False):

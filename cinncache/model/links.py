@@ -1,6 +1,7 @@
 """A link in the chain: how certain it is, and the lines that show it."""
 
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
 from itertools import count
 from typing import ClassVar, Literal, get_args
 
@@ -8,7 +9,6 @@ from msgspec import Struct
 
 Certainty = Literal["exact", "inferred", "candidate"]
 CERTAINTIES: tuple[Certainty, ...] = get_args(Certainty)  # the strongest first
-
 # For a thing that the linker makes. One that is loaded from a catalog has the id of its row.
 new_id = count(1).__next__
 
@@ -42,3 +42,20 @@ class Link(Struct, gc=False):
 
     certainty: Certainty
     evidence: list[Evidence]
+
+
+class Stretch(Struct, frozen=True, array_like=True, gc=False):
+    """From line `start` of the text on, its lines are those of `file` from `line` on."""
+
+    start: int
+    file: str
+    line: int
+
+
+def place_of(stretches: Sequence[Stretch], file: str, line: int) -> tuple[str, int]:
+    """The file and line that hold a line of the text. With no stretches, that is the line of `file`."""
+    position = bisect_right(stretches, line, key=lambda stretch: stretch.start)
+    if not position:
+        return file, line
+    stretch = stretches[position - 1]
+    return stretch.file, stretch.line + line - stretch.start

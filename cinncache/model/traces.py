@@ -1,12 +1,13 @@
 """What one process's executor lowered and ran. Stored as facts are: by position."""
 
+import re
 from typing import ClassVar
 
 from msgspec import Struct
 
-from cinncache.extract.run_facts import KernelRun, Tensors, Variable
-from cinncache.logs.places import Stretch, place_of
-from cinncache.model.links import Evidence
+from cinncache.model.links import Evidence, Stretch, place_of
+
+_TEMPORARY = re.compile(r"^0x[0-9a-f]+?[0-9]{19}(?:_inner_|(?=[a-z]+_))")
 
 
 class Operand(Struct, array_like=True):
@@ -15,6 +16,45 @@ class Operand(Struct, array_like=True):
     type: str | None
     producer: int | None = None  # position in the program's ops
     parameter: str | None = None
+
+
+class Variable(Struct, frozen=True, array_like=True):
+    KEYS: ClassVar = ("name", "dtype", "place", "dims", "list_length", "parameter")
+
+    name: str
+    dtype: str | None
+    place: str | None
+    dims: tuple[int, ...] | None
+    list_length: int | None = None
+    parameter: str | None = None
+
+    def __str__(self) -> str:
+        """`x: float[2, 3] on Place(cpu)`, less the address and time that begin a temporary's name."""
+        name = self.parameter or _TEMPORARY.sub("", self.name)
+        if self.list_length is not None:
+            return f"{name}: a list of {self.list_length}"
+        if self.dims is None:
+            return f"{name}: no data"
+        text = f"{name}: {self.dtype or 'no data, '}[{', '.join(map(str, self.dims))}]"
+        return f"{text} on {self.place}" if self.place else text
+
+
+class Tensors(Struct, frozen=True, cache_hash=True, array_like=True):
+    """An instruction's variables before or after it ran. They are not in operand order."""
+
+    place: str
+    inputs: tuple[Variable, ...]
+    outputs: tuple[Variable, ...]
+
+
+class KernelRun(Struct, frozen=True, array_like=True, tag="kernel run"):
+    """A line of FLAGS_print_kernel_run_info."""
+
+    op: str
+    place: str
+    use_cudnn: bool | None
+    thread: str
+    stream: str | None
 
 
 class Seen(Struct, array_like=True):

@@ -1,24 +1,80 @@
 """Joins source dumps and disk-cache folders to the entries whose host functions they name."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import islice
 
-from cinncache.extract import facts
-from cinncache.link.cache.code import Code, fits, merge
+from msgspec import Struct
+from msgspec.structs import replace
+
+from cinncache.ir.code import declared_parameters, named_source, normal_tokens
+from cinncache.ir.forms import parameter_dtypes
+from cinncache.ir.names import LONGEST_HOST, hash_in, parse_kernel_name, split_leaf
+from cinncache.link.inputs import Input, Process
 from cinncache.model.builds import Notice
 from cinncache.model.entries import Entry, Kernel
-from cinncache.model.inputs import Input
-from cinncache.model.links import Evidence, Link
-from cinncache.model.processes import Process
-from cinncache.names.code import declared_parameters, named_source
-from cinncache.names.hosts import hash_in, split_leaf
-from cinncache.names.kernels import LONGEST_HOST, parse_kernel_name
-from cinncache.pir.outputs import parameter_dtypes
+from cinncache.model.links import Evidence, Link, new_id
+from cinncache.readers.disk_cache import CacheFolder
+from cinncache.readers.logs.file_names import without_extensions
+from cinncache.readers.records.cache import DumpPath, GroupCount, Insert
+from cinncache.readers.records.code import Module
+from cinncache.readers.records.starts import Start
 
 _AFTER_HOST = ("_COND_", "__COND_", "_cloned_", "_kernel")
+
+
+class Code(Struct):
+    host: str
+    kernels: list[Kernel]
+    complete: bool = True
+    lists_all: bool = True  # false for a profile, which has only the kernels that ran
+    cut_at: Evidence | None = None
+    limit: str | None = None  # if that is why it is cut
+
+
+def fits(entry: Entry, code: Code) -> bool:
+    """Equal names do not prove equal code: other flags or hardware compile one hash differently."""
+    old = {kernel.name: kernel for kernel in entry.kernels if kernel.source}
+    new = {kernel.name: kernel for kernel in code.kernels if kernel.source}
+    shared_leaves = {kernel.leaf for kernel in old.values()} & {kernel.leaf for kernel in new.values()}
+    known = {kernel.name for kernel in entry.kernels}
+    for name, kernel in (old | new).items():
+        if name in old and name in new:
+            a, b = old[name].source or "", new[name].source or ""
+            if a != b and normal_tokens(a) != normal_tokens(b):
+                return False
+        elif kernel.leaf in shared_leaves and (
+            code.complete if name in old else entry.kernels_complete and name not in known
+        ):
+            return False
+    return True
+
+
+def merge(entry: Entry, code: Code) -> None:
+    """Gives the entry the kernels, source and launch sizes that it lacks."""
+    entry.host_function = entry.host_function or code.host
+    if not code.kernels:
+        return
+    if code.lists_all:
+        entry.kernels_complete = code.complete or (entry.kernels_complete and bool(entry.kernels))
+    known = {kernel.name: kernel for kernel in entry.kernels}
+    for kernel in code.kernels:
+        held = known.get(kernel.name)
+        if not held:
+            link = Link(kernel.link.certainty, list(kernel.link.evidence))
+            entry.kernels.append(replace(kernel, link=link, id=new_id()))
+            continue
+        if kernel.source and not held.source:
+            held.source, held.source_digest = kernel.source, kernel.source_digest
+            held.source_at, held.link = (
+                kernel.source_at,
+                Link(kernel.link.certainty, list(kernel.link.evidence)),
+            )
+        held.grid, held.block = held.grid or kernel.grid, held.block or kernel.block
+    first = code.kernels[0].link.evidence[0]
+    if not any(item.file == first.file and item.role == first.role for item in entry.link.evidence):
+        entry.link.evidence.append(first)
 
 
 class KernelJoiner:
@@ -106,7 +162,7 @@ class KernelJoiner:
                 return hosts[0], leaf
         return owner if owner in self._by_host else host, leaf
 
-    def _codes(self, modules: Iterable[facts.Module], item: Input, file: str) -> list[Code]:
+    def _codes(self, modules: Iterable[Module], item: Input, file: str) -> list[Code]:
         """By host function. A kernel name that comes again starts another compilation."""
         codes: list[Code] = []
         latest: dict[tuple[str, bool], tuple[Code, set[str]]] = {}
@@ -139,10 +195,10 @@ class KernelJoiner:
             return os.path.dirname(other.path)
 
         def stem(other: Input) -> str:
-            return re.sub(r"\.\w+(?:\.(?:gz|xz|bz2|zst))?$", "", other.path)
+            return without_extensions(other.path)
 
         def names_it(process: Process, *, exactly: bool) -> bool:
-            paths = (event.path for _, event in process.events() if isinstance(event, facts.DumpPath))
+            paths = (event.path for _, event in process.events() if isinstance(event, DumpPath))
             if exactly:
                 return item.path in paths
             return os.path.basename(item.path) in map(os.path.basename, paths)
@@ -237,7 +293,7 @@ class KernelJoiner:
             self._by_host[host].append(entry)
         return entry
 
-    def _add_cache(self, item: Input, cache: facts.CacheFolder) -> None:
+    def _add_cache(self, item: Input, cache: CacheFolder) -> None:
         codes = self._codes(cache.modules, item, os.path.join(item.label, cache.code_file or ""))
         if not codes and cache.host_function:
             codes = [Code(cache.host_function, [])]
@@ -284,8 +340,8 @@ class KernelJoiner:
 def _shows_whole_run(process: Process) -> bool:
     """Whether its log has no sign of damage, and begins no later than its first compilation."""
     events = [event for _, event in process.events()]
-    has_start = any(isinstance(event, (facts.Start, facts.GroupCount)) for event in events)
-    has_inserts = any(isinstance(event, facts.Insert) for event in events)
+    has_start = any(isinstance(event, (Start, GroupCount)) for event in events)
+    has_inserts = any(isinstance(event, Insert) for event in events)
     return has_start and has_inserts and not any(log.is_damaged for log in process.logs)
 
 

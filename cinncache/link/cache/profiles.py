@@ -2,14 +2,12 @@
 
 import os
 
-from cinncache.extract.facts import KernelTime, LaunchSize, Profile
-from cinncache.link.cache.code import Code
-from cinncache.link.cache.kernels import KernelJoiner
+from cinncache.link.cache.kernels import Code, KernelJoiner
+from cinncache.link.inputs import Input, Process
 from cinncache.model.builds import Notice
-from cinncache.model.entries import Entry, Kernel
-from cinncache.model.inputs import Input
+from cinncache.model.entries import Entry, Kernel, LaunchSize
 from cinncache.model.links import Evidence, Link
-from cinncache.model.processes import Process
+from cinncache.readers.profiles.launches import KernelTime, Profile
 
 _ROUNDING = 1e-4  # of a total, when a report is in another unit
 

@@ -1,13 +1,12 @@
 """What a process's IR dumps show of a failed op: its source op and inputs, and for a check, its tolerance."""
 
-from cinncache.extract.facts import CheckSite
-from cinncache.link.errors.incidents import CHECK_OP
-from cinncache.model.failures import FailedInput, Failure
-from cinncache.model.inputs import Input
+from cinncache.ir.programs import plain_name
+from cinncache.link.inputs import Incident, Input, Process, ThreadLog
+from cinncache.link.processes.incidents import CHECK_OP
 from cinncache.model.links import Evidence
-from cinncache.model.processes import Incident, Process, ThreadLog
+from cinncache.model.problems import FailedInput, Problem
 from cinncache.model.traces import Program, TracedOp
-from cinncache.names.alignment import plain_name
+from cinncache.readers.records.ir_dumps import CheckSite
 
 
 class Dumps:
@@ -57,7 +56,7 @@ def _precedes(log: ThreadLog, line: int, item: Input, incident: Incident) -> boo
 
 
 def add_executor_records(
-    failure: Failure, incident: Incident, item: Input, suspects: list[Dumps]
+    failure: Problem, incident: Incident, item: Input, suspects: list[Dumps]
 ) -> str | None:
     """Returns the host function, if the op that failed is a `jit_kernel` that names one."""
     raised, failed, mismatch = incident.raised, incident.failed, incident.mismatch
@@ -79,14 +78,14 @@ def add_executor_records(
     return found[0][1].host_function if len({op.host_function for _, op in found}) == 1 else None
 
 
-def add_check(failure: Failure, incident: Incident, item: Input, suspects: list[Dumps]) -> None:
+def add_check(failure: Problem, incident: Incident, item: Input, suspects: list[Dumps]) -> None:
     failure.op = CHECK_OP
     _add_sites(failure, [pair for suspect in suspects for pair in suspect.sites_of(incident, item)])
     if len(suspects) == 1:
         _add_other_checks(failure, suspects[0])
 
 
-def _add_op(failure: Failure, program: Program, op: TracedOp) -> None:
+def _add_op(failure: Problem, program: Program, op: TracedOp) -> None:
     failure.op, failure.source_id = op.op, op.source_id
     if op.instruction is None:
         op.instruction = failure.instruction
@@ -96,7 +95,7 @@ def _add_op(failure: Failure, program: Program, op: TracedOp) -> None:
         failure.inputs.append(FailedInput(operand.parameter, operand.type, *origin))
 
 
-def _add_sites(failure: Failure, sites: list[tuple[ThreadLog, CheckSite]]) -> None:
+def _add_sites(failure: Problem, sites: list[tuple[ThreadLog, CheckSite]]) -> None:
     """Take what all the checks that it could be agree on."""
     for field in ("name", "rtol", "atol", "output"):
         values = {getattr(site, field) for _, site in sites} - {None}
@@ -106,7 +105,7 @@ def _add_sites(failure: Failure, sites: list[tuple[ThreadLog, CheckSite]]) -> No
         failure.evidence.append(Evidence(sites[0][0].file, sites[0][1].line, "check"))
 
 
-def _add_other_checks(failure: Failure, dumps: Dumps) -> None:
+def _add_other_checks(failure: Problem, dumps: Dumps) -> None:
     checks = [
         op for _, program in dumps.programs for op in program.ops if op.check and op.check != failure.name
     ]

@@ -52,11 +52,6 @@ def is_sigterm(message: str) -> bool:
     return "`Termination signal`" in message
 
 
-def assertion_site(message: str) -> str:
-    """The place and the condition, without the values."""
-    return message.partition("` failed")[0]
-
-
 def runs_kernel(texts: Iterable[str]) -> bool:
     return any(map(_RUNS_KERNEL.search, texts))
 

@@ -2,12 +2,20 @@
 
 from itertools import zip_longest
 
-from cinncache.extract.run_facts import KeyNote, ProgramDump
+from cinncache.ir.ops import Op
+from cinncache.ir.programs import (
+    PlacedOp,
+    host_function_of,
+    integer_attribute,
+    kernel_key_of,
+    plain_name,
+    source_name,
+    walk,
+)
+from cinncache.link.executor.alignment import align
 from cinncache.model.traces import Operand, Program, Reason, TracedOp
-from cinncache.names.alignment import align, plain_name
-from cinncache.pir.kernel_ops import host_function_of, integer_attribute, kernel_key_of
-from cinncache.pir.ops import Op
-from cinncache.pir.programs import PlacedOp, source_name, walk
+from cinncache.readers.records.executor import KeyNote
+from cinncache.readers.records.ir_dumps import ProgramDump
 
 _MAX_NOTES_PER_OP = 32
 

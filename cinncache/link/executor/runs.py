@@ -4,11 +4,23 @@ from collections import Counter, defaultdict
 
 from msgspec.structs import replace
 
-from cinncache.extract import run_facts
-from cinncache.extract.run_facts import Step, Tensors
+from cinncache.ir.programs import plain_name
+from cinncache.link.executor.alignment import align
 from cinncache.link.executor.programs import Lowerings
-from cinncache.model.traces import Operand, Program, Seen, Trace, TracedOp, Unfinished
-from cinncache.names.alignment import align, plain_name
+from cinncache.model.traces import KernelRun, Operand, Program, Seen, Tensors, Trace, TracedOp, Unfinished
+from cinncache.readers.facts import Extracted
+from cinncache.readers.records.crashes import Crash
+from cinncache.readers.records.exceptions import InstructionFailed
+from cinncache.readers.records.executor import (
+    InstructionList,
+    KeyNote,
+    LateTensors,
+    NextOp,
+    Parameters,
+    PrintedOp,
+    Step,
+)
+from cinncache.readers.records.ir_dumps import ProgramDump
 
 MAX_STATES = 16
 _MAX_CACHED_STEPS = 1 << 15
@@ -29,38 +41,38 @@ class Runs:
         self._targets: dict[Step, _Target] = {}
         self._running: dict[tuple[int | None, int, str], tuple[int, Step, TracedOp]] = {}
         self._without_tensors: dict[int | None, tuple[int, Step, TracedOp]] = {}
-        self._next_op: dict[int | None, run_facts.NextOp] = {}
+        self._next_op: dict[int | None, NextOp] = {}
         self._printed: dict[int | None, int | None] = {}
-        self._parameters: dict[int, run_facts.Parameters] = {}
+        self._parameters: dict[int, Parameters] = {}
         self._variable_names: dict[str, str] = {}
-        self._kernel_runs: Counter[run_facts.KernelRun] = Counter()
+        self._kernel_runs: Counter[KernelRun] = Counter()
 
-    def add(self, fact: run_facts.Extracted, thread: int | None) -> None:
+    def add(self, fact: Extracted, thread: int | None) -> None:
         match fact:
-            case run_facts.KernelRun():
+            case KernelRun():
                 self._kernel_runs[fact] += 1
-            case run_facts.NextOp():
+            case NextOp():
                 self._next_op[thread] = fact
-            case run_facts.LateTensors() if thread in self._without_tensors:
+            case LateTensors() if thread in self._without_tensors:
                 self._add_late_tensors(fact.tensors, thread)
-            case run_facts.KeyNote():
+            case KeyNote():
                 self.lowerings.add_note(fact)
-            case run_facts.ProgramDump(role="source"):
+            case ProgramDump(role="source"):
                 self.lowerings.add_source(fact)
-            case run_facts.ProgramDump(role="kernel"):
+            case ProgramDump(role="kernel"):
                 self.lowerings.add_lowered(fact)
-            case run_facts.ProgramDump():
+            case ProgramDump():
                 self._unlisted = [*self._unlisted[-8:], self.lowerings.add_executed(fact)]
-            case run_facts.InstructionList():
+            case InstructionList():
                 self._add_instructions(fact)
-            case run_facts.PrintedOp():
+            case PrintedOp():
                 self._printed[thread] = fact.origin_id
-            case run_facts.Parameters() if (origin_id := self._printed.pop(thread, None)) is not None:
+            case Parameters() if (origin_id := self._printed.pop(thread, None)) is not None:
                 self._parameters[origin_id] = fact
-            case run_facts.Crash():
+            case Crash():
                 self._trace.crash = fact.message
 
-    def _add_instructions(self, listing: run_facts.InstructionList) -> None:
+    def _add_instructions(self, listing: InstructionList) -> None:
         """Two threads may print at once, so the list belongs to the waiting block that it fits."""
         names = [plain_name(instruction.name) for instruction in listing.instructions]
         fits = [
@@ -158,7 +170,7 @@ class Runs:
         if not step.done:
             self._running[thread, step.index, step.name] = (line, step, op)
 
-    def stop(self, failed: run_facts.InstructionFailed, thread: int | None) -> tuple[Step, TracedOp] | None:
+    def stop(self, failed: InstructionFailed, thread: int | None) -> tuple[Step, TracedOp] | None:
         """The begin record of the instruction that failed on this thread, and its op."""
         keys = [key for key in self._running if key[0] == thread and key[2] == failed.name]
         key = next((key for key in reversed(keys) if failed.instruction in (key[1], None)), None)
@@ -187,7 +199,7 @@ class Runs:
         trace.kernel_runs = list(self._kernel_runs.items())
         return trace if trace != Trace() else None
 
-    def _name_parameters(self, op: TracedOp, parameters: run_facts.Parameters) -> None:
+    def _name_parameters(self, op: TracedOp, parameters: Parameters) -> None:
         inputs, outputs = (
             self._roles(op.inputs, parameters.inputs),
             self._roles(op.outputs, parameters.outputs),

@@ -4,10 +4,11 @@ import os
 import re
 from collections import Counter, defaultdict
 
-from cinncache.extract import facts
-from cinncache.model.inputs import Input
-from cinncache.model.processes import Process, ThreadLog
-from cinncache.names.hosts import name_before
+from cinncache.ir.names import name_before
+from cinncache.link.inputs import Input, Process, ThreadLog
+from cinncache.readers.records.cache import Construct, FuncName, HashKey, Insert
+from cinncache.readers.records.ir_dumps import KernelCall
+from cinncache.readers.records.starts import CINN_START, GLOG_START, Start
 
 _STREAM_WORD = re.compile(r"(?:std)?(?:out|err)|output|error|log|txt|gz|xz|bz2|zst|[oe](?:[0-9]+)?")
 
@@ -37,7 +38,7 @@ def _names(logs: list[ThreadLog], *kinds: type) -> set[str]:
 
 def _hosts(process: Process) -> set[str]:
     """Every name that one of its host functions could have."""
-    return _names(process.logs, facts.Construct, facts.FuncName, facts.Insert)
+    return _names(process.logs, Construct, FuncName, Insert)
 
 
 def _without_copies(inputs: list[Input]) -> list[Process]:
@@ -86,20 +87,18 @@ def _join_threads(processes: list[Process]) -> list[Process]:
 
 
 def _may_be_second_thread(log: ThreadLog) -> bool:
-    starts = (event for event in log.events if isinstance(event, facts.Start))
-    return not any(start.decisive or start.marker == facts.GLOG_START for start in starts)
+    starts = (event for event in log.events if isinstance(event, Start))
+    return not any(start.decisive or start.marker == GLOG_START for start in starts)
 
 
 def _continues(log: ThreadLog, process: Process) -> bool:
     if any(other.thread == log.thread for other in process.logs):
         return False
-    if names := _names([log], facts.Construct):
-        earlier = _names(process.logs, facts.Construct)
+    if names := _names([log], Construct):
+        earlier = _names(process.logs, Construct)
         return names.isdisjoint(earlier) and any(name_before(name) in earlier for name in names)
-    announced = any(
-        isinstance(event, facts.Start) and event.marker == facts.CINN_START for _, event in process.events()
-    )
-    return announced and not log.interleaved and any(isinstance(event, facts.HashKey) for event in log.events)
+    announced = any(isinstance(event, Start) and event.marker == CINN_START for _, event in process.events())
+    return announced and not log.interleaved and any(isinstance(event, HashKey) for event in log.events)
 
 
 def _join_stdout(processes: list[Process], inputs: list[Input]) -> list[Process]:
@@ -112,7 +111,7 @@ def _join_stdout(processes: list[Process], inputs: list[Input]) -> list[Process]
         log = process.logs[0]
         owners = []
         if log.thread is None and not _hosts(process) and (log.trace or log.events):
-            calls = _names([log], facts.KernelCall)
+            calls = _names([log], KernelCall)
             owners = [p for p in logged if p.logs[0].input != log.input and _lacks_dumps(p)]
             owners = [p for p in owners if calls <= _hosts(p) or not _hosts(p)]
             for place_of in (stream_name, os.path.dirname):

@@ -1,1 +1,0 @@
-"""One module per question, each returning typed results."""

@@ -1,1 +1,0 @@
-"""A side of `diff` as a text file to keep in git. docs/gate.md has the format, which is a promise."""

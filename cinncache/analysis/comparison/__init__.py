@@ -1,1 +1,0 @@
-"""How two groups differ, for `diff`, `misses` and `audit`."""

@@ -1,1 +1,0 @@
-"""Which kernel did this compile to?"""

@@ -1,1 +1,0 @@
-"""A script that rebuilds one fusion group."""

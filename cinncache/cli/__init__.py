@@ -1,1 +1,0 @@
-"""Arguments, exit status and progress."""

@@ -1,0 +1,70 @@
+"""What is stored?"""
+
+from typing import ClassVar
+
+from msgspec import Struct
+
+from cinncache.catalog.views import stored_builds
+from cinncache.output.answers import TableAnswer
+from cinncache.output.formats import table_of
+from cinncache.output.layout import Table, columns, paragraphs
+from cinncache.sources import Store
+
+
+class StoredBuild(Struct, frozen=True):
+    KEYS: ClassVar = ("name", "entries", "groups", "inputs", "ingested_at", "date", "commit")
+
+    name: str
+    entries: int | None
+    groups: int | None
+    inputs: int
+    ingested_at: str
+    date: str
+    commit: str | None
+
+
+class StoredBuilds(list[StoredBuild]):
+    """The answer of `builds`: a list, the latest last."""
+
+    KEYS: ClassVar = ("builds",)
+
+    @property
+    def builds(self) -> list[StoredBuild]:
+        return list(self)
+
+
+def list_builds(store: Store) -> StoredBuilds:
+    with store.database.reading() as connection:
+        return StoredBuilds(
+            StoredBuild(
+                v.name, v.totals.entries, v.totals.groups, len(v.inputs), v.ingested_at, v.date, v.commit
+            )
+            for v in stored_builds(connection)
+        )
+
+
+def table(result: StoredBuilds) -> Table:
+    return table_of(result, StoredBuild.KEYS)
+
+
+def text(result: StoredBuilds) -> str:
+    keys = [
+        "name",
+        "entries",
+        "groups",
+        "inputs",
+        "date",
+        *(["commit"] if any(b.commit for b in result) else []),
+    ]
+    listing = paragraphs(columns(table_of(result, keys), right=(1, 2, 3)))
+    return listing or "No builds are stored. Add one with `cinncache ingest PATH`."
+
+
+def command(store: Store) -> TableAnswer:
+    """List the stored builds, the latest last.
+
+    \b
+    Example:
+      cinncache builds
+    """
+    return TableAnswer(list_builds(store), text, table)

@@ -1,0 +1,314 @@
+"""The generated code; with a shape, the kernel that the host function launches."""
+
+import os
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Annotated, ClassVar
+
+import typer
+from msgspec import Struct
+
+from cinncache.catalog.gaps import source_hints
+from cinncache.catalog.prints import load_groups
+from cinncache.catalog.views import BuildView
+from cinncache.commands.lookup import look_up, no_match_lines
+from cinncache.commands.options import (
+    Key,
+    key_text,
+)
+from cinncache.errors import Error
+from cinncache.ir.code import symbol_parameters
+from cinncache.ir.dims import SYMBOL, in_symbol_order
+from cinncache.ir.dispatch import bucket_of
+from cinncache.ir.expr import evaluate, parse_size, symbols_of
+from cinncache.ir.groups import Group, printed_inputs
+from cinncache.model.entries import Entry, Kernel
+from cinncache.model.links import Certainty, weakest
+from cinncache.model.matches import Match
+from cinncache.output.answers import Answer
+from cinncache.output.layout import escape_controls, paragraphs, remarks, wrap
+
+
+class HostSource(Struct, frozen=True):
+    match: Match
+    kernels: list[Kernel]  # empty if no bucket holds the shape
+    symbols: dict[str, str]  # where each takes its value from
+
+
+class KernelSource(Struct, frozen=True):
+    KEYS: ClassVar = (
+        "name",
+        "predicate",
+        "leaf",
+        "grid",
+        "block",
+        "source",
+        "host_function",
+        "certainty",
+        "symbols",
+    )
+
+    name: str
+    predicate: str | None
+    leaf: int | None
+    grid: list[str] | None
+    block: list[str] | None
+    source: str | None
+    host_function: str | None
+    certainty: Certainty
+    symbols: dict[str, str]
+
+
+class Source(Struct, frozen=True):
+    """The answer of `source`."""
+
+    KEYS: ClassVar = ("kernels", "hints")
+
+    key: str
+    sizes: dict[str, int]
+    hosts: list[HostSource]
+    nearest: list[str]
+    advice: list[str]
+
+    @property
+    def shape(self) -> str:
+        return ", ".join(f"{symbol}={size}" for symbol, size in self.sizes.items())
+
+    @property
+    def kernels(self) -> list[KernelSource]:
+        return [
+            KernelSource(
+                *(k.name, k.predicate, k.leaf, k.grid, k.block, k.source, host.match.host_function),
+                certainty=weakest(host.match.certainty, k.link.certainty),
+                symbols=host.symbols,
+            )
+            for host in self.hosts
+            for k in host.kernels
+        ]
+
+    @property
+    def hints(self) -> list[str]:
+        return [
+            f"no bucket holds {self.shape}; the buckets are: "
+            + "; ".join(k.bucket for k in host.match.kernels)
+            for host in self.hosts
+            if not host.kernels
+        ] + self.advice
+
+
+def parse_sizes(options: Sequence[str]) -> dict[str, int]:
+    """From options such as `S0=64,S1=8`."""
+    sizes: dict[str, int] = {}
+    for item in (part.strip() for option in options for part in option.split(",")):
+        found = re.fullmatch(r"[Ss]([0-9]+) *= *([0-9]{1,19})", item)
+        if not found:
+            raise Error(f"--shape takes a symbol and a size, as in S0=64, not {item!r}")
+        if sizes.setdefault(f"S{found[1]}", int(found[2])) != int(found[2]):
+            raise Error(f"--shape gives S{found[1]} two sizes")
+    return sizes
+
+
+def find_source(view: BuildView, key: str, shape: Mapping[str, int] | None = None) -> Source:
+    """The generated code of a key's kernels; with sizes, only of those that they select."""
+    sizes = parse_sizes([f"{symbol}={size}" for symbol, size in (shape or {}).items()])
+    found = look_up(view, key)
+    matches = [match for match in found.matches if any(k.source_digest or k.grid for k in match.kernels)]
+    hints = found.hints + [f"nothing matches {other}" for other in found.unmatched if found.matches]
+    if found.matches and not matches:
+        entry = found.matches[0].entry
+        if not entry.contested:
+            hints = entry.notes or source_hints(view)
+            raise Error(f"{view.reference} has no source code for {entry.short_title}", *hints)
+        hints.append(f"to see that code all the same: `{view.command('source', entry.title)}`")
+    view.load_sources(match.entry for match in matches)
+    groups = load_groups(view, (match.entry.digest for match in matches))
+    hosts: dict[tuple[str, ...], HostSource] = {}
+    for match in matches:
+        entry = match.entry
+        symbols = symbol_origins(entry, groups.get(entry.digest or ""))
+        kernels = [kernel for kernel in entry.kernels if match.leaf in (None, kernel.leaf)]
+        if sizes:
+            kernels = _dispatch(view, entry, kernels, sizes, symbols)
+        elif match.kernel:
+            kernels = [match.kernel]
+        hints += _hints(view, entry, kernels)
+        # Ranks that compiled the same code show it once.
+        code = tuple(kernel.source or kernel.name for kernel in entry.kernels)
+        hosts.setdefault(code, HostSource(match, kernels, symbols))
+    return Source(found.keys[0], sizes, list(hosts.values()), found.nearest, list(dict.fromkeys(hints)))
+
+
+def _hints(view: BuildView, entry: Entry, shown: list[Kernel]) -> list[str]:
+    hints = []
+    if not entry.kernels_complete:
+        hints += [
+            f"the source of {entry.short_title} is incomplete, so kernels may be missing",
+            *source_hints(view),
+        ]
+    elif not all(kernel.source for kernel in shown):
+        hints += ["the inputs do not hold the code of every kernel", *source_hints(view)]
+    if len({kernel.leaf for kernel in shown}) > 1:
+        hints.append("only one broadcast leaf runs: the host chooses it by which input dims are equal or 1")
+    return hints
+
+
+def symbol_origins(entry: Entry, group: Group | None) -> dict[str, str]:
+    """A symbol takes its value from its first bare occurrence in the inputs: dims first, then data."""
+    origins: dict[str, str] = {}
+    for number, tensor in enumerate(printed_inputs(group) if group else ()):
+        for word, items in (("dim", tensor.dims), ("element", tensor.data)):
+            for index, item in enumerate(items):
+                if SYMBOL.fullmatch(item):
+                    origins.setdefault(item, f"input {number}, {word} {index}")
+    parameters = symbol_parameters(next((kernel.source for kernel in entry.kernels if kernel.source), ""))
+    if len(parameters) == len(entry.symbol_sources):
+        origins |= zip(parameters, entry.symbol_sources, strict=True)
+    return origins
+
+
+def _dispatch(
+    view: BuildView, entry: Entry, kernels: list[Kernel], sizes: dict[str, int], symbols: dict[str, str]
+) -> list[Kernel]:
+    """The host tests its kernels from the last in the source to the first. Each leaf does its own."""
+    if not entry.kernels_complete:
+        raise Error(
+            f"the source of {entry.short_title} is incomplete, and the host tests the last kernels first, "
+            "so which it launches is unknown",
+            *entry.notes or source_hints(view),
+        )
+    predicates = {kernel.name: bucket_of(kernel.name).predicate for kernel in kernels}
+    needed = set().union(
+        *(symbols_of(predicate) for predicate in predicates.values() if predicate is not None)
+    )
+    if missing := in_symbol_order(needed - sizes.keys()):
+        raise Error(
+            f"the buckets of {entry.short_title} also depend on {', '.join(missing)}",
+            *(
+                f"add --shape {symbol}=SIZE" + (f" ({symbols[symbol]})" if symbol in symbols else "")
+                for symbol in missing
+            ),
+        )
+    by_leaf: defaultdict[int | None, list[Kernel]] = defaultdict(list)
+    for kernel in kernels:
+        by_leaf[kernel.leaf].append(kernel)
+    launched = (next((k for k in reversed(own) if _holds(k, sizes)), None) for own in by_leaf.values())
+    return [kernel for kernel in launched if kernel]
+
+
+def _holds(kernel: Kernel, sizes: dict[str, int]) -> bool:
+    bucket = bucket_of(kernel.name)
+    if bucket.predicate is None:
+        if "_COND_" not in kernel.name:
+            return True
+        raise Error(
+            f"which kernel is launched is unknown: the condition {bucket.phrase} cannot be evaluated",
+            "leave out --shape to see them all",
+        )
+    try:
+        return bool(evaluate(bucket.predicate, sizes))
+    except ZeroDivisionError:
+        raise Error(f"the condition {bucket.python} divides by zero at this shape") from None
+
+
+def _comment(text: str) -> list[str]:
+    return wrap(text, "// ", "//   ")
+
+
+def _value(expression: str, sizes: dict[str, int]) -> str:
+    size = parse_size(expression)
+    try:
+        return (
+            str(evaluate(size, sizes))
+            if size is not None and symbols_of(size) <= sizes.keys()
+            else expression
+        )
+    except ZeroDivisionError:
+        return expression
+
+
+def _geometry(kernel: Kernel, sizes: dict[str, int]) -> list[str]:
+    parts = []
+    for name, expressions in (("grid", kernel.grid), ("block", kernel.block)):
+        if expressions:
+            values = [_value(expression, sizes) for expression in expressions]
+            worked_out = f" = ({', '.join(values)})" if values != expressions else ""
+            parts.append(f"{name} ({', '.join(expressions)}){worked_out}")
+    return _comment(", ".join(parts)) if parts else []
+
+
+def _kernel_lines(result: Source, kernel: Kernel) -> list[str]:
+    when = ""
+    if result.sizes:
+        when = f", this leaf's kernel for {result.shape}" if kernel.leaf else f", launched for {result.shape}"
+    return [
+        *_comment(f"{kernel.bucket}{when} ({kernel.link.evidence[0]})"),
+        *_geometry(kernel, result.sizes),
+        kernel.source or f"// {kernel.name}\n// Its source is unknown.",
+    ]
+
+
+def _host_blocks(result: Source, host: HostSource) -> list[list[str]]:
+    entry = host.match.entry
+    heading = [f"// {entry.title}", *(_comment(entry.description) if entry.description else [])]
+    certainty = weakest(host.match.certainty, *(kernel.certainty for kernel in host.kernels))
+    heading += [f"// {certainty}, in {entry.process}"]
+    heading += [f"// {symbol} is {origin}" for symbol, origin in host.symbols.items()]
+    if len({kernel.leaf for kernel in entry.kernels}) > 1:
+        heading.append("// Only one of its broadcast leaves runs.")
+    if not host.kernels:
+        buckets = [f"//   {kernel.bucket}" for kernel in entry.kernels]
+        # Code alone does not show that it is all the code. The host function lists every kernel.
+        is_all = entry.kernels_complete and (entry.state != "seen" or all(k.grid for k in entry.kernels))
+        verdict = (
+            f"No bucket holds {result.shape}, so nothing is launched. The buckets are:"
+            if is_all
+            else f"None of the buckets in this input holds {result.shape}; it may lack some. It has:"
+        )
+        return [heading, [*_comment(verdict), *buckets]]
+    return [heading, *(_kernel_lines(result, kernel) for kernel in host.kernels)]
+
+
+def text(result: Source) -> str:
+    if not result.hosts:
+        return paragraphs(no_match_lines(result.key, result.nearest), remarks("hint", result.hints))
+    blocks = (block for host in result.hosts for block in _host_blocks(result, host))
+    return paragraphs(*blocks, [line for hint in result.advice for line in _comment(f"hint: {hint}")])
+
+
+def highlighted(result: Source) -> str:
+    """For a terminal. The only escape codes in it are Pygments' own."""
+    from pygments import highlight
+    from pygments.formatters import TerminalFormatter
+    from pygments.lexers import get_lexer_by_name
+
+    return highlight(escape_controls(text(result)), get_lexer_by_name("cuda"), TerminalFormatter()).rstrip(
+        "\n"
+    )
+
+
+class ColouredAnswer(Answer):
+    ESCAPED = ("json", "text")
+
+
+def command(
+    key: Key,
+    view: BuildView,
+    shape: Annotated[
+        list[str] | None,
+        typer.Option(metavar="S0=64", help="A symbol's size. Shows only the kernel that the host launches."),
+    ] = None,
+) -> Answer:
+    """Show the generated code.
+
+    Exits with 1 if nothing matches the key, or no bucket holds the shape.
+
+    \b
+    Example:
+      cinncache source fn_exp_add__0 samples/failed-check --shape S0=64
+    """
+    result = find_source(view, key_text(key), parse_sizes(shape or []))
+    if result.kernels and sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
+        return ColouredAnswer(result, highlighted)
+    return Answer(result, text, fails=not result.kernels)

@@ -1,0 +1,1 @@
+"""Pairing and differences, which `diff`, `misses`, `ranks`, `history` and `audit` share."""

@@ -1,0 +1,136 @@
+"""What changed between two builds or suites, and is that within the limits?"""
+
+from collections.abc import Mapping
+from fractions import Fraction
+from operator import attrgetter
+from typing import ClassVar, Literal
+
+from msgspec import Struct
+
+from cinncache import advice
+from cinncache.compare.differ import Diff, HasDiff, diff_sides
+from cinncache.compare.sides import Side
+from cinncache.compare.totals import LIMITS, BothTotals, SideTotals, is_exceeded, summed
+from cinncache.errors import Error
+from cinncache.model.builds import Notice
+
+_TOTALS = {"gpu": "GPU time", "compile": "compile time", "kernels": "number of kernels"}
+
+
+class Rules(Struct, frozen=True):
+    limits: dict[str, Fraction] = {}  # in percent
+    allow_unknown: bool = False
+
+
+class Model(HasDiff):
+    OWN_KEYS: ClassVar = ("name", "state")
+    name: str
+    state: Literal["same", "changed", "added", "removed", "unknown"]
+    old: SideTotals | None
+    new: SideTotals | None
+    fails: bool = True
+    problem: str | None = None  # why it has no `diff`, although both sides have it
+
+
+class SuiteDiff(Struct):
+    """The answer of `diff --each`."""
+
+    KEYS: ClassVar = ("models", "totals", "exceeded", "hints")
+    models: list[Model]
+    totals: BothTotals  # of the models that both sides have
+    exceeded: list[str]  # by any model
+    hints: list[str]
+    warnings: list[Notice] = []
+
+    @property
+    def fails(self) -> bool:
+        return any(model.fails for model in self.models)
+
+
+def diff_builds(old: Side, new: Side, rules: Rules) -> Diff:
+    signs = map(attrgetter, ("has_ops", "has_code", "cost"))
+    if not (
+        rules.allow_unknown or any(any(map(sign, old.units)) and any(map(sign, new.units)) for sign in signs)
+    ):
+        raise Error(
+            f"{old.name} and {new.name} have neither ops nor source code in common to compare",
+            *dict.fromkeys(
+                hint for side in (old, new) for hint in side.advise(advice.OPS) + side.source_hints
+            ),
+        )
+    return _judged(old, new, rules)
+
+
+def _judged(old: Side, new: Side, rules: Rules) -> Diff:
+    exceeded = [
+        name
+        for name, percent in sorted(rules.limits.items())
+        if is_exceeded(_total(old, name), _total(new, name), percent)
+    ]
+    result = diff_sides(old, new)
+    result.limits, result.exceeded, result.allows_unknown = rules.limits, exceeded, rules.allow_unknown
+    result.hints[:0] = [
+        f"the run of {side.name} had an error: {side.error}" for side in (old, new) if side.error
+    ]
+    if "kernels" in rules.limits:
+        if old.totals.may_vary or new.totals.may_vary:
+            result.hints.append(
+                "the number of kernels may vary from run to run: CINN compiles equal groups again if it has "
+                "shuffled their outputs, and these inputs do not show which"
+            )
+        for side in (side for side in (old, new) if side.totals.lacks_kernels):
+            problem = f"{side.name} does not show every entry's kernels, so its count may be too low"
+            result.hints += side.advise(advice.SOURCE, problem)
+    return result
+
+
+def _total(side: Side, limit: str) -> float:
+    value: float | None = getattr(side.totals, LIMITS[limit])
+    if value is not None:
+        return value
+    if side.is_baseline and limit != "kernels":
+        hints = ["a baseline has times only if it is written with --times, from inputs that show them"]
+    elif limit == "gpu":
+        hints = [advice.GPU_TIME]
+    else:
+        hints = side.advise(advice.SOURCE if limit == "kernels" else advice.COMPILE_THREADS)
+    raise Error(f"--limit {limit} cannot be checked: {side.name} does not show its {_TOTALS[limit]}", *hints)
+
+
+def diff_suites(old: Mapping[str, Side], new: Mapping[str, Side], rules: Rules) -> SuiteDiff:
+    """Each limit holds for each model by itself."""
+    models = [_model(name, old.get(name), new.get(name), rules) for name in sorted(old.keys() | new.keys())]
+    diffs = [model.diff for model in models if model.diff]
+    totals = BothTotals(summed([d.totals.old for d in diffs]), summed([d.totals.new for d in diffs]))
+    hints = []
+    if not old.keys() & new.keys():
+        hints.append("no model has the same name on both sides. A model is a first-level file or folder")
+    if (
+        any(model.state == "unknown" and model.diff and model.fails for model in models)
+        and not rules.allow_unknown
+    ):
+        hints.append("--allow-unknown lets the entries pass that cannot be compared")
+    return SuiteDiff(models, totals, sorted({name for d in diffs for name in d.exceeded}), hints)
+
+
+def _model(name: str, old: Side | None, new: Side | None, rules: Rules) -> Model:
+    if not (old and new):
+        return Model(
+            name, "added" if new else "removed", old.totals if old else None, new.totals if new else None
+        )
+    model = Model(name, "unknown", old.totals, new.totals)
+    if blind := [side for side in (old, new) if not side.has_records]:
+        # A model that compiled on one side only has most likely crashed, and must not pass.
+        model.fails = len(blind) == 1 or not rules.allow_unknown
+        side = blind[-1]
+        problem = f"{side.name} has no CINN cache records"
+        (model.problem,) = (
+            [f"{problem}, and an error: {side.error}"]
+            if side.error
+            else side.advise(advice.CACHE_RECORDS, problem)
+        )
+        return model
+    model.diff = result = _judged(old, new, rules)
+    model.state = "changed" if result.has_changes else "unknown" if result.unknown else "same"
+    model.fails = result.fails
+    return model

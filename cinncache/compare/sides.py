@@ -1,0 +1,78 @@
+"""One side of a `diff`: a build, a model of a suite, some ranks, or a baseline."""
+
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+
+from msgspec import Struct, field
+
+from cinncache import advice
+from cinncache.advice import Setting
+from cinncache.catalog.gaps import require_entries, source_hints
+from cinncache.catalog.prints import load_computations, parse_computations
+from cinncache.catalog.views import BuildView
+from cinncache.compare.pairing import Traits
+from cinncache.compare.totals import Loader, SideTotals, count_reordered_once
+from cinncache.compare.units import Unit, units_of
+from cinncache.model.builds import DerivedBuild, ProgramCount, Totals, total_seconds
+from cinncache.model.entries import Entry
+from cinncache.model.problems import Problem, first_cause_first
+
+
+class Side(Struct):
+    name: str
+    units: list[Unit]
+    load: Loader
+    totals: SideTotals = field(default_factory=SideTotals)
+    settings: frozenset[Setting] = frozenset()
+    source_hints: list[str] = []
+    error: str | None = None  # why its run stopped
+    has_records: bool = True
+    is_baseline: bool = False
+
+    def advise(self, hint: advice.Hint, problem: str = "") -> list[str]:
+        return hint.worded(self.settings, problem)
+
+    def traits(self, units: Mapping[int, Unit]) -> dict[int, Traits]:
+        """For the units whose ops are known."""
+        computations = self.load(unit.entry.digest for unit in units.values())
+        return {n: Traits(computations[unit.entry.digest]) for n, unit in units.items() if unit.entry.digest}
+
+
+def part(name: str, view: BuildView, entries: list[Entry]) -> Side:
+    """Some entries of a build, with no totals."""
+    view.load_sources(entries)
+    return Side(name, units_of(entries), partial(load_computations, view), settings=view.totals.settings)
+
+
+def counted(side: Side) -> Side:
+    """A part with the totals that its entries show."""
+    entries = [entry for unit in side.units for entry in unit.entries]
+    groups = sum(len(entry.served) for entry in entries) if all(e.groups_complete for e in entries) else None
+    side.totals = SideTotals(groups, len(entries), sum(len(entry.kernels) for entry in entries) or None)
+    count_reordered_once(side.totals, side.units, side.load)
+    return side
+
+
+def whole(view: BuildView) -> Side:
+    require_entries(view)
+    side = part(view.reference, view, view.listed_entries)
+    side.source_hints = source_hints(view)
+    return _with_totals(side, view.totals, view.programs(), view.failures)
+
+
+def model(name: str, build: DerivedBuild, texts: Callable[[Collection[str]], dict[str, str]]) -> Side:
+    """A model of a suite. It is in no catalog, and `texts` gives its prints by digest."""
+    entries = [entry for entry in build.entries if entry.is_listed]
+    for entry in entries:
+        entry.build = name
+    side = Side(name, units_of(entries), partial(parse_computations, texts), settings=build.totals.settings)
+    side.source_hints, side.has_records = side.advise(advice.SOURCE), build.totals.entries is not None
+    return _with_totals(side, build.totals, build.programs, build.failures)
+
+
+def _with_totals(side: Side, totals: Totals, programs: list[ProgramCount], failures: list[Problem]) -> Side:
+    seconds = total_seconds(programs)
+    side.totals = SideTotals(totals.groups, totals.entries, totals.kernels, seconds, totals.profile_ns)
+    count_reordered_once(side.totals, side.units, side.load)
+    side.error = next((f"{f.headline[:200]} ({f.evidence[0]})" for f in first_cause_first(failures)), None)
+    return side

@@ -1,1 +1,0 @@
-"""Readers for whole files and folders, listed in `table`."""

@@ -1,1 +1,0 @@
-"""Readers for the records and dumps inside a log, listed in `table`."""

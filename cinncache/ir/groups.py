@@ -1,0 +1,114 @@
+"""A fusion group as CINN prints it, from the line after its heading.
+
+Input is 1          <- this line, the next and the last two: only in later builds
+%0
+(%1) = "pd_op.exp" (%0) ...
+Output is 1
+%1
+
+A group's region in an IR dump is read too: its op lines, the last of them `cf.yield`.
+"""
+
+import re
+from functools import lru_cache
+
+from msgspec import Struct
+
+from cinncache.ir.brackets import STRING, PirSyntaxError
+from cinncache.ir.ops import NULL_VALUE, Attributes, Op, parse_op
+from cinncache.ir.tensors import Tensor
+
+YIELD = "cf.yield"
+
+_COUNT = re.compile(r"(?:Input|Output) is ([0-9]{1,9})")
+_VALUE = re.compile(r"%[^\s{]+|<<NULL VALUE>>")
+
+
+_WORD = re.compile(r"[\w.]+")
+_STRING = re.compile(STRING)
+_FOREIGN = re.compile(r"[%|#\r]|\w \w|^ ")  # no attribute has these outside its strings
+_TYPE = re.compile(r"[a-z]{1,2}[0-9]{0,3}(?:e[0-9]m[0-9]\w*)?|index|vec\[[\w,]*\]|<<NULL TYPE>>")
+
+
+class Group(Struct, frozen=True):
+    ops: tuple[Op, ...]
+    outputs: tuple[str, ...] | None  # None where the print does not state them
+    is_region: bool = False  # of an IR dump, which has no symbolic shapes
+    inputs: tuple[str, ...] | None = None  # as its `Input` line has them
+
+
+def parse_group(text: str) -> Group:
+    """Parse a whole group print, or raise PirSyntaxError."""
+    lines = [stripped for line in text.split("\n") if (stripped := line.strip())]
+    if not lines:
+        raise PirSyntaxError("the group has no ops")
+    if not lines[0].startswith("Input is"):
+        ops = tuple(map(parse_op, lines))
+        if "} -> {" in lines[0] and not lines[-1].endswith("}"):
+            raise PirSyntaxError("its last line is cut")
+        if ops[-1].name == YIELD and len(ops) > 1:
+            _check_lines(ops)
+            return Group(ops[:-1], ops[-1].operands, is_region=True)
+        _check_lines(ops)
+        return Group(ops, None)
+    inputs, lines = _read_values(lines)
+    end = next((i for i in reversed(range(len(lines))) if lines[i].startswith("Output is")), None)
+    if end is None:
+        raise PirSyntaxError("the group's outputs are missing")
+    if "..." in lines[:end]:
+        raise PirSyntaxError("ops were elided")
+    # Other output may have come between the lines. A lost op shows below, as an undefined value.
+    ops = tuple(parse_op(line) for line in lines[:end] if line.startswith(("(%", "() =")))
+    outputs, _ = _read_values(lines[end:])
+    defined = {NULL_VALUE, *inputs}.union(*(op.results for op in ops))
+    if undefined := set(outputs).union(*(op.operands for op in ops)) - defined:
+        raise PirSyntaxError(f"no op defines {min(undefined)[:40]}")
+    if not ops:
+        raise PirSyntaxError("the group has no ops")
+    _check_lines(ops)
+    return Group(ops, outputs, inputs=inputs)
+
+
+def _check_lines(ops: tuple[Op, ...]) -> None:
+    """Each value is defined once, and before any use. No other output has landed inside a line."""
+    seen: set[str] = set()
+    for op in ops:
+        if not _is_well_formed(op.name, op.attributes, op.operand_types + op.result_types):
+            raise PirSyntaxError("other text has landed inside one of its lines")
+        seen.update(op.operands)
+        if not seen.isdisjoint(op.results):
+            raise PirSyntaxError("one of its lines is repeated or out of place")
+        seen.update(op.results)
+
+
+@lru_cache(maxsize=8192)
+def _is_well_formed(name: str, attributes: Attributes, types: tuple[Tensor, ...]) -> bool:
+    return bool(
+        _WORD.fullmatch(name)
+        and all(
+            _WORD.fullmatch(key) and not _FOREIGN.search(_STRING.sub("", value)) for key, value in attributes
+        )
+        and all(_TYPE.fullmatch(tensor.dtype) for tensor in types)
+    )
+
+
+def _read_values(lines: list[str]) -> tuple[tuple[str, ...], list[str]]:
+    """Read `Input is N` or `Output is N` and its values. Returns them and the remaining lines."""
+    count = _COUNT.fullmatch(lines[0])
+    if count and int(count[1]) == 0:
+        return (), lines[1:]
+    values = tuple(_VALUE.findall(lines[1])) if len(lines) > 1 else ()
+    if not count or len(values) != int(count[1]):
+        raise PirSyntaxError(f"the values after {lines[0][:20]!r} are missing")
+    return values, lines[2:]
+
+
+def printed_inputs(group: Group) -> list[Tensor]:
+    """The inputs in order of first use, with the symbols that the kernels use."""
+    defined = {value for op in group.ops for value in op.results}
+    operands = (pair for op in group.ops for pair in zip(op.operands, op.operand_types, strict=True))
+    inputs: dict[str, Tensor] = {}
+    for value, tensor in operands:
+        if value not in defined and value.startswith("%"):
+            inputs.setdefault(value, tensor)
+    return list(inputs.values())

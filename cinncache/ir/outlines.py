@@ -1,0 +1,176 @@
+"""The little that most questions need of a group's print, worked out once."""
+
+import hashlib
+import math
+from functools import lru_cache
+
+from msgspec import Struct
+
+from cinncache.ir.brackets import PirSyntaxError
+from cinncache.ir.computation import YIELD_STORE, Computation, Form, arithmetic_attributes, normalise
+from cinncache.ir.groups import Group, parse_group, printed_inputs
+from cinncache.ir.ops import Attributes, unquoted
+from cinncache.ir.tensors import Tensor
+
+# These only move or shape data, so they say little about a group.
+_PLUMBING = frozenset(
+    {"reshape", "broadcast", "expand", "generate_shape", "full", "full_int_array", "squeeze", "unsqueeze"}
+)
+_MOST_WORDS = 4
+_USUAL_DYNAMIC_DIM = 64
+
+
+class OutlinedOp(Struct, frozen=True, array_like=True, gc=False):
+    name: str
+    dtype: str | None  # of its first result
+    shape: str | None
+    origin: str | None  # the op that it was decomposed from
+    layer: str | None
+
+
+class Outline(Struct, frozen=True, tag=True):
+    digest: str  # of the print's text, less its op ids
+    form: Form
+    ops: tuple[OutlinedOp, ...]
+    main_shape: str  # the type of its largest tensor
+    structure: str  # the fingerprint's digest of what this print shows
+    ordered: str  # the same, with the outputs in the printed order
+    # Digests of what every form of print shows: the ops with their types and attributes, and their operands.
+    static: str
+    wiring: str
+    is_definite: bool  # false for a region that may hide symbols, whose fingerprint is then unknown
+    dtypes: str  # of its inputs and results, each between spaces
+    is_dynamic: bool
+
+    @property
+    def fingerprint(self) -> str | None:
+        return self.structure if self.is_definite else None
+
+    @property
+    def op_names(self) -> tuple[str, ...]:
+        return tuple([op.name for op in self.ops])
+
+    @property
+    def origins(self) -> list[str]:
+        return list(dict.fromkeys(op.origin for op in self.ops if op.origin))
+
+    @property
+    def layers(self) -> list[str]:
+        return list(dict.fromkeys(op.layer for op in self.ops if op.layer))
+
+    @property
+    def gist(self) -> str:
+        """`batch_norm, relu`: what the ops were decomposed from, then the other ops that compute."""
+        ops = [op for op in self.ops if op.name != YIELD_STORE]
+        origins = [_bare(origin).replace("__grad", "_grad").rstrip("_") for origin in self.origins]
+        # CINN's own ops never carry an origin, so beside one they are probably part of it.
+        own = [
+            _bare(op.name) for op in ops if not op.origin and not (origins and op.name.startswith("cinn_op."))
+        ]
+        words = list(dict.fromkeys(origins + [name for name in own if name not in _PLUMBING] or own))
+        return ", ".join(words[:_MOST_WORDS]) + (", ..." if len(words) > _MOST_WORDS else "")
+
+    @property
+    def op_count(self) -> int:
+        """As `diff` numbers them: `yield_store` only marks an output."""
+        return sum(op.name != YIELD_STORE for op in self.ops)
+
+    @property
+    def nearest_layer(self) -> str | None:
+        """The innermost name of its first layer."""
+        return next((layer.strip("/").rpartition("/")[2] or None for layer in self.layers), None)
+
+    @property
+    def description(self) -> str:
+        """`batch_norm, relu: 26 ops on f32[8, 16, 14, 14]`, and where printed, `near Linear_1`."""
+        near = f", near {self.nearest_layer}" if self.nearest_layer else ""
+        return (
+            f"{self.gist}: {self.op_count} op{'' if self.op_count == 1 else 's'} on {self.main_shape}{near}"
+        )
+
+
+def _bare(op_name: str) -> str:
+    return op_name.rpartition(".")[2]
+
+
+class Unparsed(Struct, frozen=True, tag=True):
+    """Why a print has no outline."""
+
+    reason: str
+
+
+def outline_of(digest: str, text: str) -> Outline | Unparsed:
+    try:
+        return _outline(digest, parse_group(text))
+    except PirSyntaxError as error:
+        return Unparsed(str(error))
+
+
+def _outline(digest: str, group: Group) -> Outline:
+    computation = normalise(group)
+    ops = [(op.name, op.attributes, op.result_types) for op in group.ops]
+    return _assemble(digest, computation, printed_inputs(group), ops)
+
+
+def outline_computation(computation: Computation) -> Outline:
+    """For one whose print is gone. Its fingerprint stands for the print's digest."""
+    ops = [(node.name, node.attributes, node.results) for node in computation.nodes]
+    return _assemble(computation.fingerprint(), computation, list(computation.inputs), ops)
+
+
+def _assemble(
+    digest: str,
+    computation: Computation,
+    inputs: list[Tensor],
+    ops: list[tuple[str, Attributes, tuple[Tensor, ...]]],
+) -> Outline:
+    tensors = dict.fromkeys([*inputs, *(tensor for _, _, results in ops for tensor in results)])
+    main = max(tensors, key=_prominence, default=Tensor("nothing"))
+    structure = computation.fingerprint()
+    in_op_order = computation.output_order == computation.outputs
+    hides_symbols = computation.form == "region" and (
+        any("-1" in tensor.static_dims for tensor in tensors) or any(map(_may_hold_data, inputs))
+    )
+    described = [_describe(*op) for op in ops]
+    return Outline(
+        digest,
+        computation.form,
+        tuple([outlined for outlined, _ in described]),
+        f"{main.dtype}[{', '.join(main.dims)}]",
+        structure,
+        ordered=structure if in_op_order else computation.ordered_fingerprint(),
+        static=_digest("\n".join([static for _, static in described])),
+        wiring=_digest(";".join([" ".join(node.operands) for node in computation.nodes])),
+        is_definite=not hides_symbols,
+        dtypes=f" {' '.join(sorted({tensor.dtype for tensor in tensors}))} ",
+        is_dynamic=any(not dim.isdecimal() and dim != "|" for tensor in tensors for dim in tensor.dims),
+    )
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+@lru_cache(maxsize=8192)
+def _describe(name: str, attributes: Attributes, results: tuple[Tensor, ...]) -> tuple[OutlinedOp, str]:
+    """The op's outline, and as text what every form of print shows of it."""
+    dtype, shape = (results[0].dtype, f"[{', '.join(results[0].dims)}]") if results else (None, None)
+    labels = {key: unquoted(value) for key, value in attributes if key in ("comp_op_name", "struct_name")}
+    types = [(tensor.dtype, tensor.static_dims) for tensor in results]
+    outlined = OutlinedOp(name, dtype, shape, labels.get("comp_op_name"), labels.get("struct_name"))
+    return outlined, f"{name} {types} {arithmetic_attributes(name, attributes)}"
+
+
+@lru_cache(maxsize=4096)
+def _prominence(tensor: Tensor) -> tuple[int, bool]:
+    """A mask is as large as the values that it selects, and says less."""
+    return _size(tensor), "f" in tensor.dtype
+
+
+def _size(tensor: Tensor) -> int:
+    return math.prod(int(dim[:19]) if dim.isdecimal() else _USUAL_DYNAMIC_DIM for dim in tensor.dims)
+
+
+def _may_hold_data(tensor: Tensor) -> bool:
+    """Paddle tracks the values of scalars and of integer vectors, and a group's own print shows them."""
+    return _size(tensor) == 1 or (len(tensor.dims) == 1 and tensor.dtype.startswith("i"))

@@ -1,0 +1,182 @@
+"""A build's incidents to errors: each first cause once, with its process, its kind and its group."""
+
+from msgspec import Struct
+
+from cinncache.link.errors import signs
+from cinncache.link.errors.culprits import Culprits, link_checks
+from cinncache.link.errors.failed_ops import Dumps, add_check, add_executor_records
+from cinncache.link.errors.reports import ErrorReport, first_causes, reports_of
+from cinncache.link.inputs import Input, Process
+from cinncache.link.processes.incidents import CHECK_OP, assertion_site
+from cinncache.model.entries import Entry
+from cinncache.model.links import Evidence
+from cinncache.model.problems import Kind, Problem
+
+_MOST_ECHOES = 8
+
+
+class Errors(Struct, frozen=True):
+    failures: list[Problem]
+    ended: set[str]  # the processes that a launcher ended because another had failed
+
+
+def derive_errors(inputs: list[Input], processes: list[Process], entries: list[Entry]) -> Errors:
+    """Each failure once, though a launcher's console or a pasted error may tell it again."""
+    causes = first_causes(reports_of(inputs, processes))
+    if not causes:
+        return Errors([], set())
+    ended = _ended_by_launcher(causes)
+    dumps, culprits = {process.label: Dumps(process) for process in processes}, Culprits(entries)
+    described = [
+        (cause, _describe(cause, [dumps[process.label] for process in cause.suspects], culprits))
+        for cause in causes
+        if id(cause) not in ended
+    ]
+    failures = _merge_repeats([failure for cause, failure in described if not cause.is_second_hand])
+    told = {_gist(failure) for failure in failures} | {("check", failure.name, None) for failure in failures}
+    # A launcher quotes only the end of a log, which may hold no more than an echo.
+    told |= {("error", e.message) for cause in causes if not cause.is_second_hand for e in cause.echoes}
+    for failure in _merge_repeats([failure for cause, failure in described if cause.is_second_hand]):
+        if _gist(failure) not in told:
+            failures.append(failure)
+    link_checks(failures, entries)
+    return Errors(failures, {p.label for cause in ended.values() if cause.certain for p in cause.suspects})
+
+
+def _ended_by_launcher(causes: list[ErrorReport]) -> dict[int, ErrorReport]:
+    """Each SIGTERM of a process that ran beside one with another error. A later run in its log did not."""
+    failed = [cause for cause in causes if not signs.is_sigterm(cause.message)]
+
+    def ran_beside(ended: ErrorReport, other: ErrorReport) -> bool:
+        started = min((process.logs[0].first_line for process in ended.suspects), default=0)
+        return other.item is not ended.item or started < other.incident.line
+
+    return {
+        id(cause): cause
+        for cause in causes
+        if signs.is_sigterm(cause.message) and any(ran_beside(cause, other) for other in failed)
+    }
+
+
+def _describe(telling: ErrorReport, suspects: list[Dumps], culprits: Culprits) -> Problem:
+    incident, labels = telling.incident, [suspect.label for suspect in suspects]
+    failure = Problem([], labels, telling.certain, "fatal", count=incident.count)
+    failure.quoted_rank, host = incident.quoted_rank, None
+    if incident.alarm:
+        failure.evidence.append(Evidence(telling.item.label, incident.line, "error"))
+    else:
+        host = add_executor_records(failure, incident, telling.item, suspects)
+    _add_echoes(failure, telling)
+    was_compiling = bool(incident.alarm and culprits.open_batches(telling))
+    failure.kind = kind_of(failure, telling, was_compiling=was_compiling)
+    failure.notes = notes_on(failure, telling)
+    if failure.is_check:
+        add_check(failure, incident, telling.item, suspects)
+    elif failure.kind == "compile":
+        culprits.link_compile(failure, telling)
+    elif failure.kind == "kernel":
+        culprits.link_kernel(failure, host)
+    return failure
+
+
+def _add_echoes(failure: Problem, telling: ErrorReport) -> None:
+    """An echo may have what the cause lacks: the message, the frames or the line of Python."""
+    for told in (telling, *telling.echoes[:_MOST_ECHOES]):
+        alarm, is_late = told.incident.alarm, told is not telling and signs.is_sticky(told.message)
+        if told is not telling:
+            failure.evidence.append(
+                Evidence(told.item.label, told.incident.line, "echo" if failure.message else "error")
+            )
+        failure.message = failure.message or told.message or None
+        if alarm and not is_late:
+            failure.python_line = failure.python_line or alarm.python_line
+            # The abort after an exception has the frames of the abort, and not of what was thrown.
+            if told is telling or not (telling.form == "compile" or signs.is_at_exit(alarm.frames)):
+                failure.frames = failure.frames or list(alarm.frames)
+
+
+def _gist(failure: Problem) -> tuple[object, ...]:
+    if failure.is_check:
+        return "check", failure.name, failure.index
+    return "error", assertion_site(failure.message or "") or (failure.op, failure.origin_id)
+
+
+def _merge_repeats(failures: list[Problem]) -> list[Problem]:
+    """One failure's text appears twice or more, and a program that catches it may fail again."""
+    merged: dict[tuple[object, ...], list[Problem]] = {}
+    for failure in failures:
+        place = (failure.evidence[0].file, *failure.processes, *(match.entry.id for match in failure.matches))
+        twins = merged.setdefault((place, *_gist(failure)), [])
+        if failure.is_check and failure.name and failure.index is not None:
+            twins += merged.pop((place, "check", failure.name, None), [])  # known by its warning alone
+        twin = next(
+            (
+                t
+                for t in twins
+                if None in (t.origin_id, failure.origin_id) or t.origin_id == failure.origin_id
+            ),
+            None,
+        )
+        if not twin:
+            twins.append(failure)
+            continue
+        is_new = not failure.is_executors or None not in (twin.instruction, failure.instruction)
+        twin.count += failure.count if is_new else 0
+        for field in Problem.__struct_fields__:
+            if getattr(twin, field) is None:
+                setattr(twin, field, getattr(failure, field))
+    distinct = [failure for twins in merged.values() for failure in twins]
+    # Of several checks that failed at once, the error names one, and not which warning was its own.
+    unplaced = {f.evidence[0].file for f in distinct if f.name and f.instruction is None}
+    distinct = [f for f in distinct if f.name or not f.is_check or f.evidence[0].file not in unplaced]
+    return sorted(distinct, key=lambda failure: (failure.evidence[0].file, failure.evidence[0].line))
+
+
+def kind_of(failure: Problem, telling: ErrorReport, *, was_compiling: bool) -> Kind:
+    message = failure.message or ""
+    texts = [message, *failure.frames]
+    if failure.name or telling.incident.mismatch or failure.op == CHECK_OP:
+        return "accuracy"
+    if telling.form == "compile" or signs.is_wrapper(message):
+        return "compile"
+    if telling.form == "assertion":
+        return "op"
+    if telling.form == "exception" or signs.is_sigterm(message) or signs.is_at_exit(texts):
+        return "fatal"
+    if signs.runs_kernel([failure.op or "", *texts]) and not was_compiling:
+        return "kernel"
+    if telling.form == "executor":
+        is_ops = failure.op or signs.is_paddles(message) or signs.is_sticky(message)
+        return "op" if is_ops else "fatal"
+    return "compile" if was_compiling or signs.lies_in_cinn(texts) else "fatal"
+
+
+def notes_on(failure: Problem, telling: ErrorReport) -> list[str]:
+    message, notes = failure.message or "", []
+    if signs.is_wrapper(message):
+        notes.append(
+            "This only says that a compile thread failed. The log lacks the E record with the cause."
+        )
+    files = {diagnostic.file for diagnostic in signs.diagnostics(message)}
+    if files and signs.GENERATED not in files:
+        notes.append(
+            "NVRTC failed in a header, so the group's code is not at fault. "
+            "Check that CUDA's headers are those of this NVRTC."
+        )
+    if signs.is_sticky(message):
+        notes.append(
+            "CUDA reports such an error at a later call, so it only surfaced here. An earlier kernel may be "
+            "the cause. With CUDA_LAUNCH_BLOCKING=1 it is reported at the kernel that failed."
+        )
+    elif late := next((echo for echo in telling.echoes if signs.is_sticky(echo.message)), None):
+        where = late.incident.raised.python_line if late.incident.raised else None
+        notes.append(f"The CUDA error {f'at {where}' if where else 'that follows'} only surfaced there.")
+    if signs.is_at_exit(text for echo in (telling, *telling.echoes) for text in _texts(echo)):
+        notes.append("CINN then failed to unload its modules at exit. That is an echo, not a fault of CINN.")
+    if signs.is_sigterm(message):
+        notes.append("This is no crash: something else ended the process, such as a launcher or a scheduler.")
+    return notes
+
+
+def _texts(telling: ErrorReport) -> list[str]:
+    return [telling.message, *(telling.incident.alarm.frames if telling.incident.alarm else ())]

@@ -1,0 +1,125 @@
+"""Gives each print of an error to its processes, and folds the errors that follow from it into the first."""
+
+import os
+import re
+from collections import defaultdict
+
+from msgspec import Struct
+
+from cinncache.link.errors import signs
+from cinncache.link.inputs import Incident, Input, Process
+from cinncache.link.processes.identity import stream_name
+
+_RANKS_OWN_FILE = re.compile(r"workerlog\.\d+(?:\.\w+)?")
+_MOST_CAUSES_TRIED = 8
+
+
+class ErrorReport(Struct):
+    """One print of an error."""
+
+    incident: Incident
+    item: Input
+    suspects: list[Process]
+    certain: bool
+    is_second_hand: bool  # a launcher's console or a paste, which may repeat what a rank's log has
+    echoes: "list[ErrorReport]" = []
+
+    @property
+    def form(self) -> str:
+        return self.incident.alarm.form if self.incident.alarm else "executor"
+
+    @property
+    def message(self) -> str:
+        told = self.incident.alarm or self.incident.raised
+        return told.message if told else ""
+
+
+def reports_of(inputs: list[Input], processes: list[Process]) -> list[ErrorReport]:
+    owners = {id(log): process for process in processes for log in (*process.logs, *process.copies)}
+    copied = {id(log) for process in processes for log in process.copies}
+    tellings = []
+    for item in inputs:
+        may_be_paste = len(inputs) > 1 and not _RANKS_OWN_FILE.fullmatch(os.path.basename(item.label))
+        for incident in item.sorted.incidents:
+            logs = [item.sorted.logs[number] for number in incident.suspects]
+            suspects = list({owners[id(log)].label: owners[id(log)] for log in logs}.values())
+            is_copy = incident.quoted_rank is not None or any(id(log) in copied for log in logs)
+            telling = ErrorReport(incident, item, suspects, incident.certain or len(suspects) == 1, is_copy)
+            if may_be_paste and all(p.is_idle and not p.has_headers for p in suspects):
+                _place_paste(telling, processes)
+            elif incident.quoted_rank:  # another rank than the one that the console echoes
+                telling.suspects, telling.certain = [], False
+            tellings.append(telling)
+    return tellings
+
+
+def _place_paste(telling: ErrorReport, processes: list[Process]) -> None:
+    """An error in a file of its own. Signals and device assertions go to stdout, which may be kept apart."""
+    alarm, active = telling.incident.alarm, [process for process in processes if not process.is_idle]
+    telling.is_second_hand = True
+    if not alarm:
+        telling.suspects, telling.certain = active, False
+        return
+    logged = [process for process in processes if process.has_headers]
+    owners = [p for p in logged if p.logs[0].thread == alarm.pid] or [
+        p for p in logged if stream_name(p.logs[0].file) == stream_name(telling.item.label)
+    ]
+    if len(owners) == 1:
+        telling.suspects, telling.certain = owners, True
+    elif alarm.form != "exception" and active:  # any other program's traceback may lie in the folder
+        telling.suspects, telling.certain = active, False
+
+
+def first_causes(tellings: list[ErrorReport]) -> list[ErrorReport]:
+    """Each has the others in its `echoes`. An exception that the program caught is left out."""
+
+    def order(telling: ErrorReport) -> tuple[bool, ...]:
+        """Stdout is buffered, so an assertion may stand below its echoes, or in another file."""
+        is_stdout = not any(log.thread for log in telling.item.sorted.logs[:1])
+        return telling.form != "assertion", telling.is_second_hand, is_stdout
+
+    causes: list[ErrorReport] = []
+    by_process: defaultdict[object, list[ErrorReport]] = defaultdict(list)
+    for telling in sorted(tellings, key=order):
+        keys: list[object] = [process.label for process in telling.suspects]
+        keys = keys or [(telling.item.label, telling.incident.quoted_rank)]
+        earlier = [cause for key in keys for cause in by_process[key][-_MOST_CAUSES_TRIED:]]
+        earlier.sort(key=lambda cause: (cause.item is telling.item, cause.incident.line), reverse=True)
+        if cause := next((cause for cause in earlier if _follows_from(telling, cause)), None):
+            cause.echoes.append(telling)
+        elif not (telling.form == "exception" and telling.incident.went_on):
+            causes.append(telling)
+            for key in keys:
+                by_process[key].append(telling)
+    return causes
+
+
+def _follows_from(later: ErrorReport, cause: ErrorReport) -> bool:
+    if later.form == "assertion":
+        return False
+    on_device = cause.form == "assertion" or signs.is_sticky(cause.message)
+    if signs.is_sticky(later.message) and on_device:
+        return True
+    if later.item is cause.item and later.incident.line < cause.incident.line and cause.form != "assertion":
+        return False
+    if signs.is_wrapper(later.message):
+        return cause.form == "compile" and not (signs.is_wrapper(cause.message) and cause.incident.went_on)
+    alarm, is_last = later.incident.alarm, not cause.incident.went_on
+    if not alarm:
+        return False
+    lacks_message = not cause.message and not cause.echoes and not cause.incident.mismatch
+    forms = {telling.form for telling in (cause, *cause.echoes)}
+    is_dying = on_device or (is_last and not forms.isdisjoint(("compile", "check", "terminate", "signal")))
+    match alarm.form:
+        case "signal":
+            return is_dying or (is_last and signs.is_sigterm(later.message))
+        case "terminate":
+            has_no_text = later.message.startswith("terminate called") or signs.is_at_exit([later.message])
+            return is_dying or lacks_message or (is_last and (has_no_text or cause.form == "executor"))
+        case "exception":
+            return is_dying or alarm.is_chained or (lacks_message and not later.incident.went_on)
+        case "compile":  # the record's exception again, as Python shows it
+            return alarm.is_chained or (
+                is_dying and cause.incident.thread is not None and not later.incident.thread
+            )
+    return False

@@ -1,1 +1,0 @@
-"""Group, host function and kernel names; bucket predicates."""

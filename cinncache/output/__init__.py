@@ -1,0 +1,1 @@
+"""Text, tables, files and the terminal."""

@@ -1,0 +1,64 @@
+"""What a command returns: its result, and how to print that in each format."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
+
+from cinncache.output.console import say, write, write_bytes
+from cinncache.output.formats import as_csv, as_json, as_markdown, to_document
+from cinncache.output.layout import Table
+
+_Result = TypeVar("_Result")
+
+
+class Answer:
+    """`fails` makes the exit status 1. `own` has a function for each format that is not made in the usual way."""
+
+    FORMATS: ClassVar[tuple[str, ...]] = ("text", "json")
+    ESCAPED: ClassVar[tuple[str, ...]] = ("json",)  # the formats that escape control characters themselves
+
+    def __init__(
+        self,
+        result: _Result,
+        text: Callable[[_Result], str],
+        *,
+        fails: bool = False,
+        **own: Callable[[_Result], str],
+    ) -> None:
+        self.result: Any = result
+        self.fails, self.stream = fails, sys.stdout
+        self._formats: dict[str, Callable[[Any], str]] = {"text": text, "json": _json, **own}
+
+    def beside(self, output: str) -> "Answer":
+        """Moves the answer to standard error if the file of `-o` has gone to standard output."""
+        if output == "-":
+            write_bytes(b"")
+            self.stream = sys.stderr
+        return self
+
+    def print(self, form: str) -> None:
+        write(self._formats[form](self.result), self.stream, trusted=form in self.ESCAPED)
+        if form in ("csv", "markdown"):
+            say("hint", *getattr(self.result, "hints", ()))
+
+
+class TableAnswer(Answer):
+    FORMATS = (*Answer.FORMATS, "csv", "markdown")
+
+    def __init__(
+        self,
+        result: _Result,
+        text: Callable[[_Result], str],
+        table: Callable[[_Result], Table],
+        *,
+        fails: bool = False,
+        markdown: Callable[[_Result], str] | None = None,
+    ) -> None:
+        markdown = markdown or (lambda result: as_markdown(table(result)))
+        super().__init__(
+            result, text, fails=fails, csv=lambda result: as_csv(table(result)), markdown=markdown
+        )
+
+
+def _json(result: object) -> str:
+    return as_json(to_document(result))

@@ -1,0 +1,143 @@
+"""Laying out text for a terminal or a bug report."""
+
+import re
+import shutil
+import textwrap
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from cinncache.model.entries import Entry
+
+Cell = str | int | float | None
+# Control characters, the marks that turn text round, and what XML forbids.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_KEPT_TOGETHER = re.compile(
+    r"`[^`]{1,70}`|:[0-9]+ \([a-z_ ]{1,16}\)|\[[^][]{1,40}\]|\b(?:op|input|hash) [0-9]+"
+)
+_MOST_WARNINGS = 10
+_NARROWEST_COLUMN = 14
+
+
+class Table(Struct, frozen=True):
+    headers: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+
+def escape_controls(text: str) -> str:
+    """Text from an input, with nothing left in it that a terminal would obey."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def width() -> int:
+    return max(shutil.get_terminal_size((100, 24)).columns, 60)
+
+
+def known(value: int | str | None) -> str:
+    """The value as text, or `unknown`."""
+    return "unknown" if value is None else f"{value:,}" if isinstance(value, int) else value
+
+
+def duration(nanoseconds: float) -> str:
+    for unit, size in (("s", 1e9), ("ms", 1e6), ("us", 1e3)):
+        if abs(nanoseconds) >= size:
+            return f"{nanoseconds / size:,.2f} {unit}"
+    return f"{nanoseconds:.0f} ns"
+
+
+def seconds(value: float | None) -> str:
+    """Paddle's own line gives whole seconds, and those stay whole."""
+    return "unknown" if value is None else f"{value:,} s" if isinstance(value, int) else f"{value:,.2f} s"
+
+
+def shorten(text: str, room: int) -> str:
+    """Cut words at their end, and a name in its middle: its end is its counter or hash."""
+    if len(text) <= room:
+        return text
+    tail = 0 if " " in text.strip() else min((room - 3) // 2, 24)
+    return f"{text[: room - 3 - tail]}...{text[len(text) - tail :]}"
+
+
+def some(items: Sequence[str], most: int) -> str:
+    """The first few, and how many more there are."""
+    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def first_warnings(warnings: Sequence[object]) -> list[str]:
+    sentences = list(map(str, warnings[:_MOST_WARNINGS]))
+    if more := len(warnings[_MOST_WARNINGS:]):
+        sentences.append(f"and {more:,} more; `summary --format json` lists them all")
+    return sentences
+
+
+def wrap(text: str, first: str = "", rest: str | None = None) -> list[str]:
+    """Never breaks a word or a short quoted command, which must be copied, nor a line from its role."""
+    rest = " " * len(first) if rest is None else rest
+    if len(first) + len(text) <= width():
+        return [(first + text).rstrip()]
+    glued = _KEPT_TOGETHER.sub(lambda found: found[0].replace(" ", "\u00a0"), text)
+    lines = textwrap.wrap(
+        glued,
+        width(),
+        initial_indent=first,
+        subsequent_indent=rest,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return [line.replace("\u00a0", " ") for line in lines]
+
+
+def fields(rows: Iterable[tuple[str, str | None]], indent: str = "  ", label_width: int = 12) -> list[str]:
+    """Labelled values; a row whose value is None is left out."""
+    return [
+        line
+        for label, value in rows
+        if value is not None
+        for line in wrap(value, f"{indent}{label:<{label_width}}")
+    ]
+
+
+def remarks(label: str, sentences: Iterable[str]) -> list[str]:
+    """Each sentence after the label, as in `hint: ...`."""
+    return [line for sentence in sentences for line in wrap(sentence, f"{label}: ")]
+
+
+def paragraphs(*blocks: Sequence[str]) -> str:
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def columns(table: Table, flexible: Sequence[int] = (), right: Sequence[int] = ()) -> list[str]:
+    """An aligned table. The `flexible` columns are shortened, widest first, until it fits."""
+    from tabulate import tabulate  # slow to import, and a lookup has no table
+
+    if not table.rows:
+        return []
+    rows = [["-" if cell is None else escape_controls(str(cell)) for cell in row] for row in table.rows]
+    least = [len(header) + 2 for header in table.headers]
+    sizes = [max(floor, *(len(row[i]) for row in rows)) for i, floor in enumerate(least)]
+    room = width() - 2 * (len(sizes) - 1)
+    sizes = [min(size, room) if i in flexible else size for i, size in enumerate(sizes)]
+    while flexible and sum(sizes) > room:
+        widest = max(flexible, key=sizes.__getitem__)
+        if sizes[widest] <= max(_NARROWEST_COLUMN, least[widest]):
+            break
+        sizes[widest] -= 1
+    rows = [[shorten(cell, size) for cell, size in zip(row, sizes, strict=True)] for row in rows]
+    alignment = ["right" if i in right else "left" for i in range(len(sizes))]
+    text = tabulate(rows, table.headers, disable_numparse=True, colalign=alignment, preserve_whitespace=True)
+    return [line.rstrip() for line in text.split("\n")]
+
+
+def labelled(entry: Entry, lead: str) -> list[str]:
+    """A key for the entry and what it computes, on one line if they fit."""
+    title = shorten(entry.short_title, width() - len(lead))
+    if not entry.description:
+        return [lead + title]
+    if len(lead + title) + 2 + len(entry.description) <= width():
+        return [f"{lead}{title}  {entry.description}"]
+    return [lead + title, *wrap(entry.description, " " * (len(lead) + 2))]
+
+
+def group_count(entry: Entry) -> str | None:
+    """`3`, or `3+` where the inputs show only some."""
+    return f"{len(entry.served)}{'' if entry.groups_complete else '+'}" if entry.served else None

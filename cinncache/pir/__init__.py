@@ -1,1 +1,0 @@
-"""PIR text to ops, types, attributes and symbolic dims; the fingerprint."""

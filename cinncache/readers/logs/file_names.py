@@ -1,0 +1,55 @@
+"""What a file's name says: the name of its build, or of its model in a suite."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from cinncache.readers.logs.files import STDIN
+
+_KNOWN = (
+    "log|txt|out|err|stdout|stderr|md|cu|hip|csv|tsv|json|jsonl|paddle_trace|sqlite|sqlite3|ipynb|tar|tgz|zip"
+)
+# A number after a known extension is that of a rotated part.
+_EXTENSIONS = re.compile(rf"(?i)(?<=.)(?:(?:\.(?:{_KNOWN}))+(?:\.[0-9]{{1,3}})?)?(?:\.(?:gz|xz|bz2|zst))?$")
+_OF_ONE_RUN = re.compile(
+    r"(?i)(?:worker|rank|node|gpu|host|pod|default|launch|run|log|std|out|err)+\w{0,3}(?:[-_.].*|\d*)"
+)
+
+
+def without_extensions(name: str) -> str:
+    """Drops only the known ones, so that `net.fp16.log` and `net.fp32.log` keep different names."""
+    return _EXTENSIONS.sub("", name, count=1)
+
+
+def model_names(labels: Sequence[str], folder: str | None, build: str) -> list[str]:
+    """The model of each input. Without the `folder` that was named, it is the one that they all lie in."""
+    paths = [os.path.abspath(label) for label in labels]
+    root = os.path.abspath(folder) if folder else os.path.commonpath([os.path.dirname(p) for p in paths])
+    if not folder and os.path.basename(os.path.dirname(root)) == build:  # a suite of one model
+        root = os.path.dirname(root)
+    names = []
+    for path in paths:
+        first, _, rest = os.path.relpath(path, root).partition(os.sep)
+        is_archive = re.search(r"\.(?:tar(?:\.\w+)?|tgz|zip)$", first)
+        names.append(first if rest and not is_archive else without_extensions(first))
+    return names
+
+
+def looks_like_suite(names: Sequence[str]) -> bool:
+    """Whether logs of these names are of several models, and not of one run's ranks."""
+    return len({name for name in names if not _OF_ONE_RUN.fullmatch(name)}) > 1
+
+
+def printable(path: str) -> str:
+    """The path as text that is safe to store and to show on one line."""
+    if path == STDIN:
+        return "<stdin>"
+    return os.fsencode(path).decode(errors="backslashreplace").replace("\n", "\\n")
+
+
+def build_name(path: str) -> str:
+    """The path's last part, less its known extensions."""
+    if path == STDIN:
+        return "stdin"
+    name = printable(os.path.basename(os.path.abspath(path))) or "root"
+    return (name if os.path.isdir(path) else without_extensions(name)).lstrip("@")

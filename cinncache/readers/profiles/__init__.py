@@ -1,0 +1,1 @@
+"""GPU profiles, from nsys and from `paddle.profiler`."""

@@ -1,0 +1,175 @@
+"""Generated code, in a dump, a log or a paste: device kernels, and the host functions that launch them."""
+
+import re
+from itertools import chain, islice
+
+from cinncache.ir.brackets import PirSyntaxError, read_list
+from cinncache.ir.code import NAME_MARK
+from cinncache.ir.expr import parse_size, to_python
+from cinncache.readers.facts import Fact, Notes, reads, text_of
+from cinncache.readers.logs import glog
+from cinncache.readers.logs.records import Record
+
+MAX_KERNEL_BYTES = 16 << 20
+_MAX_SIGNATURE_LINES = 2000
+_MAX_LINES_AFTER_RECORD = 50
+_KEYWORD = b"__global__"
+_NAME = re.compile(rb"\b(fn_\w*_kernel)\s*\(")
+_BRACE = re.compile(rb"//.*|[{};]")
+_OTHER_OUTPUT = re.compile(rb"%\||\r")  # of a progress bar
+_BEFORE_KEYWORD = re.compile(rb'(?:\}\s*|extern "C"\s*\{?\s*|static\s+)$')
+_MAX_LINES = 5000
+_HOST_START = re.compile(
+    rb"function \w+ \(kernel_args, kernel_args_num, kernel_stream\)|cinn_call_\w+_kernel\("
+)
+_CALL = re.compile(r"cinn_call_\w+_kernel(?=\(fn_\w*_kernel,)")
+
+
+class KernelCode(Fact, frozen=True, tag="kernel code"):
+    name: str
+    source: str | None  # the digest of its code; None if that is cut or not given
+    grid: tuple[str, ...] | None = None  # Python expressions over the symbols
+    block: tuple[str, ...] | None = None
+
+
+class Module(Fact, frozen=True, tag="module"):
+    """Kernels that were written together, in source order."""
+
+    kernels: tuple[KernelCode, ...]
+    complete: bool
+    is_host: bool = False  # from the function that launches them, so without their code
+    limit: str | None = None  # the limit that its last kernel is past
+
+
+@reads(rb"\[CUDA\] C:|\[HIP\]:|\[CustomDevice\] Source:")
+def read_source_record(record: Record, notes: Notes) -> None:
+    """`[CUDA] C:`, `[HIP]:` or `[CustomDevice] Source:`, which a module follows."""
+    notes.source_record = record.line
+
+
+class _Kernel:
+    """Collects one kernel, from `__global__` to the brace that closes it."""
+
+    def __init__(self, line: int) -> None:
+        self.line = line
+        self.parts: list[bytes] = []
+        self.size = self.depth = 0
+        self.is_declaration = False
+
+    def feed(self, text: bytes) -> bytes | None:
+        """Take a line. Once the kernel is complete, returns what is left of the line."""
+        if b"{" in text or b"}" in text or not self.depth:
+            for mark in _BRACE.finditer(text):
+                self.depth += (mark[0] == b"{") - (mark[0] == b"}")
+                if self.depth <= 0 and mark[0] in (b"}", b";"):
+                    self.is_declaration = mark[0] == b";"
+                    self.parts.append(text[: mark.end()])
+                    return text[mark.end() :]
+        self.parts.append(text)
+        self.size += len(text) + 1
+        return None
+
+    def passed_limit(self) -> str | None:
+        if self.size > MAX_KERNEL_BYTES:
+            return f"{MAX_KERNEL_BYTES >> 20} MiB"
+        if not self.depth and len(self.parts) > _MAX_SIGNATURE_LINES:
+            return f"{_MAX_SIGNATURE_LINES:,} lines for its signature"
+        return None
+
+    def code(self, notes: Notes, *, whole: bool) -> list[KernelCode]:
+        source = b"\n".join(self.parts)
+        name = _NAME.search(source.partition(b"{")[0])
+        if not name or self.is_declaration:
+            return []
+        digest = notes.keep_source(source.replace(name[1], NAME_MARK.encode(), 1)) if whole else None
+        return [KernelCode(self.line, name[1].decode(), digest)]
+
+
+@reads(rb"__global__")
+def read_module(record: Record, notes: Notes) -> Module | None:
+    """The kernels from this `__global__` on, for as long as one follows another."""
+    if notes.is_claimed("source", record):
+        return None
+    keyword = record.message.find(_KEYWORD)
+    before = record.message[max(keyword - 40, 0) : keyword]
+    code_before = _BEFORE_KEYWORD.search(before)
+    first = record.message[keyword:]
+    record.starts_at(keyword - len(code_before[0]) if code_before else keyword)
+
+    kernels: list[KernelCode] = []
+    kernel: _Kernel | None = None
+    lines = record.following()
+    line, text = record.line, first
+    met_record = False
+    while True:
+        if not kernel and text.lstrip().startswith(_KEYWORD):
+            kernel, text = _Kernel(line), text.lstrip()
+        elif not kernel and text.strip(b" \t;"):
+            break
+        if kernel and (rest := kernel.feed(text)) is not None:
+            code = b"\n".join(kernel.parts)
+            kernels += kernel.code(
+                notes, whole=not (record.has_wrapped_line(code) or _OTHER_OUTPUT.search(code))
+            )
+            kernel, text = None, rest
+            continue
+        notes.claim("source", record, line)
+        line, text = next(lines, (0, b""))
+        met_record = bool(glog.HEADER_END.search(text))
+        if not line or met_record or (kernel and (kernel.passed_limit() or _interrupts(kernel, text))):
+            break
+
+    kernels += kernel.code(notes, whole=False) if kernel else []
+    announced, notes.source_record = notes.source_record, None
+    if not kernels:
+        return None
+    start = announced if announced and record.line - announced < _MAX_LINES_AFTER_RECORD else record.line
+    limit = kernel.passed_limit() if kernel else None
+    return Module(start, tuple(kernels), complete=not kernel and not met_record, limit=limit)
+
+
+def _interrupts(kernel: _Kernel, text: bytes) -> bool:
+    """An elision, or the start of another kernel where this one cannot end."""
+    if _KEYWORD not in text:
+        return text.strip() == b"..."
+    return kernel.depth != 1 or not text.lstrip().startswith(b"}")
+
+
+@reads(rb"kernel_args_num, ")
+def read_host_function(record: Record, notes: Notes) -> Module | None:
+    """Its kernels in source order, which is the reverse of the order in which it tests them."""
+    start = _HOST_START.search(record.message)
+    if not start or notes.is_claimed("host function", record):
+        return None
+    has_heading = start[0].startswith(b"function")
+    record.starts_at(start.start() if has_heading else len(record.message[: start.start()].rstrip()))
+    kernels: list[KernelCode] = []
+    depth = branches = 0
+    closed = False
+    for line, raw in chain([(record.line, record.message)], islice(record.following(), _MAX_LINES)):
+        if line > record.line and (glog.HEADER_END.search(raw) or raw.lstrip().startswith(b"function ")):
+            break
+        notes.claim("host function", record, line)
+        text = text_of(raw).strip()
+        branches += text.startswith("if (")
+        if kernel := _read_call(line, text):
+            kernels.append(kernel)
+        depth += text.count("{") - text.count("}")
+        if closed := has_heading and depth == 0 and text == "}":
+            break
+    complete = closed and branches in (0, len(kernels))
+    return Module(record.line, tuple(reversed(kernels)), complete, is_host=True) if kernels else None
+
+
+def _read_call(line: int, text: str) -> KernelCode | None:
+    call = _CALL.search(text)
+    try:
+        arguments = read_list(text, call.end())[0] if call else []
+    except PirSyntaxError:
+        return None
+    if len(arguments) < 9:
+        return None
+    sizes = [parse_size(argument) for argument in arguments[3:9]]
+    spelled = tuple(to_python(size) for size in sizes if size is not None)
+    grid, block = (spelled[:3], spelled[3:]) if len(spelled) == 6 else (None, None)
+    return KernelCode(line, arguments[0], None, grid, block)

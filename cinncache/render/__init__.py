@@ -1,1 +1,0 @@
-"""Results to text, JSON, CSV, Markdown, graphs and HTML."""

@@ -1,1 +1,0 @@
-"""`report`: one HTML file, from templates with auto-escaping."""
