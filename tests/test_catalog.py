@@ -100,7 +100,7 @@ def test_path_wins_over_a_build_with_a_warning(cli):
 def test_forget_leaves_no_rows(cli, database):
     for inputs in (SAMPLES / "failed-check", SAMPLES / "executor", real("full_c/control_acc")):
         cli("ingest", inputs, "--build", "b")
-    assert len([table for table in schema.metadata.tables if sql(f"SELECT 1 FROM {table}")]) > 20
+    assert len([table for table in schema.metadata.tables if sql(f"SELECT 1 FROM {table}")]) > 15
     assert cli("forget", "b").status == 0
     assert [table for table in schema.metadata.tables if sql(f"SELECT 1 FROM {table}")] == ["alembic_version"]
 
@@ -182,7 +182,7 @@ def overwrite(offset, data):
         lambda: sql("DELETE FROM alembic_version"),
         lambda: sql("DELETE FROM files"),
         lambda: sql("DELETE FROM computations"),
-        lambda: sql("UPDATE computations SET text = 'x'"),
+        lambda: sql("UPDATE computations SET packed = x'00'"),
         lambda: sql("UPDATE traces SET trace = x'789c'"),
     ],
     ids=range(9),

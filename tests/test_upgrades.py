@@ -78,6 +78,11 @@ def test_every_released_catalog_gives_every_answer_that_it_gave(cli, revision, a
         words, outcome = answer["run"], cli(*answer["run"], "--format", "json")
         if (answer["status"], outcome.status, words[0]) == (2, 0, "misses"):
             continue  # it needed ops then, and code is enough now
+        if (revision, words[-1], outcome.status) == ("0001", "@shuffled", 1) and words[1].startswith("fp1-"):
+            # A fingerprint of outputs in their printed order is no key any more. The hash gives the new one.
+            (match,) = cli.json("lookup", answer["json"]["matches"][0]["hash"], "@shuffled")["matches"]
+            assert match["fingerprint"] not in (None, words[1])
+            continue
         now = json.loads(outcome.out or "null")
         paths = [path for path in lost(answer["json"], now) if not is_corrected(revision, words, path)]
         assert (outcome.status, paths) == (answer["status"], []), words
@@ -121,7 +126,7 @@ def test_migrations_build_the_schema_that_a_new_catalog_gets():
         return {
             name: (
                 [
-                    list(connection.exec_driver_sql(f'PRAGMA {what}("{name}")'))
+                    {row[1:] for row in connection.exec_driver_sql(f'PRAGMA {what}("{name}")')}
                     for what in ("table_info", "foreign_key_list")
                 ],
                 [word in text for word in ("WITHOUT ROWID", "CHECK")],

@@ -96,7 +96,7 @@ def _list_query(table: Table) -> Select[Any]:
     return select(table).where(owner.in_(KEYS)).order_by(owner, position)
 
 
-def ids_of(connection: Connection, column: Column[str], values: Collection[str]) -> dict[str, int]:
+def ids_of(connection: Connection, column: Column[str], values: Collection[Any]) -> dict[Any, int]:
     """The id of each value that this unique column holds."""
     if not values or not connection.execute(select(column.table.c.id).limit(1)).first():
         return {}

@@ -1,4 +1,7 @@
-"""The tables and views. A change here needs a new migration, and REVISION set to it."""
+"""The tables and views. A change here needs a new migration, and REVISION set to it.
+
+Most columns are the fields of the model's types, so a new field needs a migration too.
+"""
 
 from typing import Any
 
@@ -7,7 +10,6 @@ from sqlalchemy import (
     Boolean,
     CheckConstraint,
     Column,
-    Float,
     ForeignKey,
     Index,
     Integer,
@@ -18,6 +20,12 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
 )
+
+from cinncache.catalog.mapping import Fields
+from cinncache.ir.outlines import Outline, OutlinedOp
+from cinncache.model.builds import Remarks, Totals
+from cinncache.model.entries import Entry, Group, Kernel
+from cinncache.model.problems import Problem
 
 REVISION = "0004"
 
@@ -60,38 +68,40 @@ def _list_of(owner: str, table: str, name: str, *columns: Column[Any]) -> Table:
     return Table(name, metadata, key, position, *columns, sqlite_with_rowid=False)
 
 
-def _evidence(thing: str, table: str) -> Table:
-    place = (_owner("file_id", "files"), _required("line", BigInteger), _required("role"))
-    return _list_of(f"{thing}_id", table, f"{thing}_evidence", *place)
+def _link() -> list[Column[Any]]:
+    """The evidence is JSON: for each line, the id of its file, its number and its role."""
+    return [_certainty(), _required("evidence")]
 
+
+OUTLINE = Fields(
+    Outline, "digest ops is_definite", stored_as={"ordered": "ordered_fingerprint"}, may_be_null=True
+)
+OP = Fields(OutlinedOp, stored_as={"name": "op"})
+TOTALS, REMARKS = Fields(Totals), Fields(Remarks)
+ENTRY = Fields(Entry, "id process build host_function link outline served kernels", as_json=["thread"])
+GROUP = Fields(Group, "id name link digest region")
+KERNEL = Fields(Kernel, "id name link source source_digest source_at")
+PROBLEM = Fields(Problem, "id evidence matches", as_json=["index"], stored_as={"index": "element"})
 
 # Shared by all builds: each is stored once, however many builds hold it.
 
 # A name can be too long for a unique index of PostgreSQL, which gets another in `postgres.py`.
 names = Table("names", metadata, _id(), _required("text"), UniqueConstraint("text").ddl_if(dialect="sqlite"))
 
-# A group as printed, less its op ids. The columns from `linker` on, and its ops, are derived from `text`.
+# A group as printed, less its op ids, compressed with zlib. The columns after `packed` are derived from it.
 computations = Table(
     "computations",
     metadata,
     _id(),
     Column("digest", Text, nullable=False, unique=True),
-    _required("text"),
+    Column("packed", LargeBinary),
     _required("linker", Integer),
-    *_optional(Text, "form", "main_shape", "structure"),
     Column("fingerprint", Text, index=True),
-    Column("ordered_fingerprint", Text, index=True),
-    *_optional(Text, "static", "wiring", "fault", "dtypes"),
-    Column("is_dynamic", Boolean),
+    Column("fault", Text),
+    *OUTLINE.columns,
     Index("ix_computations_structure", "structure"),
 )
-ops = _list_of(
-    "computation_id",
-    "computations",
-    "ops",
-    _required("op"),
-    *_optional(Text, "dtype", "shape", "origin", "layer"),
-)
+ops = _list_of("computation_id", "computations", "ops", *OP.columns)
 
 # A kernel's code, less its name, compressed with zlib.
 sources = Table(
@@ -111,20 +121,6 @@ builds = Table(
     _required("sequence", Integer),
     _required("ingested_at"),
     _required("linker", Integer),  # the version that derived it
-    *_optional(
-        BigInteger,
-        "processes",
-        "groups",
-        "entries",
-        "hits",
-        "kernels",
-        "checks_passed",
-        "profile_ns",
-        "kernel_ns",
-    ),
-    *_optional(Integer, "unfinished", "without_ops"),
-    Column("has_trace", Boolean),
-    Column("settings", Text),  # one on each line
     *_optional(Text, "date", "commit_id"),  # its place in a history
 )
 
@@ -151,19 +147,9 @@ input_sources = _list_of(
 # What the linker derives from the facts.
 
 files = Table("files", metadata, _id(), _owner("build_id", "builds"), _required("label"))
-programs = _list_of(
-    "build_id", "builds", "programs", Column("groups", Integer), Column("compile_seconds", Float)
-)
-remarks = _list_of(
-    "build_id",
-    "builds",
-    "remarks",
-    _required("kind"),
-    _required("text"),
-    Column("file", Text),
-    Column("line", BigInteger),
-    Column("hash", Text),
-)
+totals = Table("totals", metadata, _owner("build_id", "builds"), *TOTALS.columns)
+remarks = Table("remarks", metadata, _owner("build_id", "builds"), *REMARKS.columns)
+
 # `file` is NULL where the label stands for a dump or a profile, and no log shows a process.
 processes = Table(
     "processes",
@@ -175,42 +161,33 @@ processes = Table(
     Column("was_ended", Boolean),
 )
 
-# One compiled result in one process's cache. `certainty` is that of the link to its host function.
+# One compiled result in one process's cache, and its link to its host function.
 entries = Table(
     "entries",
     metadata,
     _id(),
     _owner("process_id", "processes"),
-    Column("hash", Text, index=True),
     _refers("host_function_id", "names"),
     _refers("open_stem_id", "names"),
-    _required("state"),
-    _certainty(),
     _refers("computation_id", "computations"),
-    _required("ops_source"),
-    *(_required(name, Boolean) for name in ("groups_complete", "kernels_complete", "cache_off", "contested")),
-    Column("thread", Text),
-    *_optional(BigInteger, "program", "launches", "total_ns"),
-    Column("stage", Text),
-    Column("compile_seconds", Float),
+    *_link(),
+    *ENTRY.columns,
+    Index("ix_entries_hash", "hash"),
 )
-entry_evidence = _evidence("entry", "entries")
-entry_remarks = _list_of("entry_id", "entries", "entry_remarks", _required("kind"), _required("text"))
 
-# A group, and its link to the entry that served it.
+# A group, and its link to the entry that served it. Its name is a row of `names`, and then its counter.
 groups = Table(
     "groups",
     metadata,
     _id(),
     _owner("entry_id", "entries"),
     _refers("name_id", "names"),
-    _certainty(),
-    _required("has_record", Boolean),
+    Column("counter", Text),
     _refers("print_id", "computations"),
     _refers("region_id", "computations"),
-    _required("differs", Boolean),
+    *_link(),
+    *GROUP.columns,
 )
-group_evidence = _evidence("group", "groups")
 
 # A device kernel, and the link to it from its entry's host function.
 kernels = Table(
@@ -219,50 +196,20 @@ kernels = Table(
     _id(),
     _owner("entry_id", "entries"),
     _refers("name_id", "names", nullable=False),
-    _certainty(),
     _refers("source_id", "sources"),
-    *_optional(Text, "predicate", "grid", "block"),
-    *_optional(BigInteger, "leaf", "launches", "total_ns", "registers"),
-)
-kernel_evidence = _evidence("kernel", "kernels")
-kernel_sizes = _list_of(
-    "kernel_id",
-    "kernels",
-    "kernel_sizes",
-    _required("grid"),
-    _required("block"),
-    _required("launches", BigInteger),
-    Column("total_ns", BigInteger),
+    Column("predicate", Text),
+    *_link(),
+    *KERNEL.columns,
 )
 
-# The first cause of an error.
-errors = Table(
-    "errors",
-    metadata,
-    _id(),
-    _owner("build_id", "builds"),
-    *(_required(name, Boolean) for name in ("process_is_known", "name_may_be_cut", "shows_checks")),
-    _required("count", BigInteger),
-    *_optional(Text, "op", "message", "python_line", "name", "actual", "expected", "element"),
-    *_optional(BigInteger, "source_id", "origin_id", "instruction", "quoted_rank", "output"),
-    *_optional(Float, "rtol", "atol"),
-    Column("kind", Text),
+# The first cause of an error, and its links to a group, or to an entry that may have served the group.
+problems = Table(
+    "problems", metadata, _id(), _owner("build_id", "builds"), _required("evidence"), *PROBLEM.columns
 )
-error_evidence = _evidence("error", "errors")
-error_remarks = _list_of("error_id", "errors", "error_remarks", _required("kind"), _required("text"))
-error_processes = _list_of("error_id", "errors", "error_processes", _owner("process_id", "processes"))
-error_inputs = _list_of(
-    "error_id",
-    "errors",
-    "error_inputs",
-    *_optional(Text, "parameter", "type", "producer"),
-    *_optional(BigInteger, "producer_source_id", "producer_origin_id"),
-)
-# The link from an error to a group, or to an entry that may have served the group.
-error_links = _list_of(
-    "error_id",
-    "errors",
-    "error_links",
+problem_links = _list_of(
+    "problem_id",
+    "problems",
+    "problem_links",
     _owner("entry_id", "entries"),
     Column("group_id", Integer, ForeignKey("groups.id", ondelete="CASCADE"), index=True),
     _certainty(),
@@ -291,7 +238,7 @@ _FINGERPRINT = "CASE WHEN e.ops_source <> 'served' THEN c.fingerprint END AS fin
 # These two are an interface: their names and columns never change.
 VIEWS = [
     f"""CREATE VIEW group_kernels AS
-    SELECT b.name AS build, p.label AS process, group_name.text AS group_name, e.hash AS hash,
+    SELECT b.name AS build, p.label AS process, group_name.text || g.counter AS group_name, e.hash AS hash,
         {_FINGERPRINT},
         host.text AS host_function, kernel.text AS kernel, k.predicate AS predicate,
         CASE WHEN 'candidate' IN (g.certainty, e.certainty, k.certainty) THEN 'candidate'

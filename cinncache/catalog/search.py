@@ -74,12 +74,12 @@ def structures_of(connection: Connection, build_id: int) -> dict[int, str | None
 
 def failed_checks(connection: Connection, entry_ids: Collection[int]) -> dict[int, bool]:
     """For each of these entries that a failed check leads to: whether it is surely of their own ops."""
-    links, errors = schema.error_links.c, schema.errors.c
+    links, errors = schema.problem_links.c, schema.problems.c
     query = (
         select(
             links.entry_id, links.certainty, links.by_stem, schema.groups.c.certainty, schema.groups.c.differs
         )
-        .join_from(schema.error_links, schema.errors)
+        .join_from(schema.problem_links, schema.problems)
         .outerjoin(schema.groups, schema.groups.c.id == links.group_id)
         .where(errors.kind == "accuracy", links.entry_id.in_(KEYS))
     )
@@ -92,4 +92,4 @@ def failed_checks(connection: Connection, entry_ids: Collection[int]) -> dict[in
 def builds_with_errors(connection: Connection) -> set[int]:
     """Also those whose errors are unknown."""
     unknown = select(schema.inputs.c.build_id).where(schema.inputs.c.lacks_errors)
-    return set(connection.scalars(select(schema.errors.c.build_id).union(unknown)))
+    return set(connection.scalars(select(schema.problems.c.build_id).union(unknown)))

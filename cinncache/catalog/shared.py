@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Collection, Iterable, Mapping
 
+from msgspec.structs import astuple
 from sqlalchemy import Connection, bindparam, delete, exists, or_, select, update
 
 from cinncache.catalog import schema
@@ -21,20 +22,9 @@ from cinncache.ir.outlines import Outline, OutlinedOp, Unparsed, outline_of
 from cinncache.model.builds import LINKER_VERSION
 
 _C = schema.computations.c
-_OUTLINE_COLUMNS = (
-    "form",
-    "main_shape",
-    "structure",
-    "fingerprint",
-    "ordered_fingerprint",
-    "static",
-    "wiring",
-    "fault",
-    "dtypes",
-    "is_dynamic",
-)
-_OUTLINES = select(_C.id, _C.digest, *(_C[name] for name in _OUTLINE_COLUMNS)).where(_C.id.in_(KEYS))
-_PRINTS = select(_C.digest, _C.text).where(_C.digest.in_(KEYS))
+_DERIVED = [_C.fingerprint, _C.fault, *schema.OUTLINE.columns]
+_OUTLINES = select(_C.id, _C.digest, *_DERIVED).where(_C.id.in_(KEYS))
+_PRINTS = select(_C.digest, _C.packed).where(_C.digest.in_(KEYS))
 _SOURCES = select(schema.sources.c.digest, schema.sources.c.code).where(schema.sources.c.digest.in_(KEYS))
 
 
@@ -69,7 +59,13 @@ def keep_computations(
     held = ids_of(connection, _C.digest, prints)
     added = new_ids(connection, schema.computations, (digest for digest in prints if digest not in held))
     rows = (
-        (row_id, digest, prints[digest], LINKER_VERSION, *_outline_row(outlines[digest]))
+        (
+            row_id,
+            digest,
+            zlib.compress(prints[digest].encode(), 1),
+            LINKER_VERSION,
+            *_outline_row(outlines[digest]),
+        )
         for digest, row_id in added.items()
     )
     insert_rows(connection, schema.computations, rows)
@@ -78,17 +74,15 @@ def keep_computations(
 
 
 def _outline_row(outline: Outline | Unparsed) -> Row:
+    """The values of `_DERIVED`."""
     if isinstance(outline, Unparsed):
-        return [outline.reason if name == "fault" else None for name in _OUTLINE_COLUMNS]
-    digests = (outline.structure, outline.fingerprint, outline.ordered, outline.static, outline.wiring)
-    return outline.form, outline.main_shape, *digests, None, outline.dtypes, outline.is_dynamic
+        return [None, outline.reason] + [None] * len(schema.OUTLINE.columns)
+    return [outline.fingerprint, None, *schema.OUTLINE.values(outline)]
 
 
 def _insert_ops(connection: Connection, outlines: Mapping[int, Outline | Unparsed]) -> None:
     lists = (
-        (row_id, [(op.name, op.dtype, op.shape, op.origin, op.layer) for op in outline.ops])
-        for row_id, outline in outlines.items()
-        if isinstance(outline, Outline)
+        (i, map(astuple, outline.ops)) for i, outline in outlines.items() if isinstance(outline, Outline)
     )
     insert_lists(connection, schema.ops, lists)
 
@@ -98,45 +92,29 @@ def load_outlines(connection: Connection, ids: Collection[int]) -> dict[int, tup
     ops = lists_for(connection, schema.ops, ids)
     loaded: dict[int, tuple[str, Outline | Unparsed]] = {}
     for row in rows_for(connection, _OUTLINES, ids):
-        row_id, digest, form, main_shape, structure, fingerprint, ordered, static, wiring, fault, *traits = (
-            row
-        )
+        row_id, digest, fingerprint, fault = row[:4]
         own = tuple([OutlinedOp(*op) for op in ops[row_id]])
-        outline = Outline(
-            digest,
-            form,
-            own,
-            main_shape,
-            structure,
-            ordered,
-            static,
-            wiring,
-            fingerprint is not None,
-            *traits,
-        )
+        outline = schema.OUTLINE.load(row, digest=digest, ops=own, is_definite=fingerprint is not None)
         loaded[row_id] = digest, outline if fault is None else Unparsed(fault)
     return loaded
 
 
 def load_prints(connection: Connection, digests: Collection[str]) -> dict[str, str]:
-    return dict(rows_for(connection, _PRINTS, digests))
+    return {
+        digest: zlib.decompress(packed).decode() for digest, packed in rows_for(connection, _PRINTS, digests)
+    }
 
 
 def outline_again(connection: Connection) -> None:
-    """Work out again, from its text, each computation that an older linker outlined."""
-    stale = connection.scalars(select(_C.id).where(_C.linker < LINKER_VERSION)).all()
-    texts = select(_C.id, _C.digest, _C.text).where(_C.id.in_(KEYS))
+    """Outlines again, from its text, each computation that an older linker outlined."""
+    stale = select(_C.id).where(_C.linker < LINKER_VERSION)
+    connection.execute(delete(schema.ops).where(schema.ops.c.computation_id.in_(stale)))
+    texts = select(_C.id, _C.digest, _C.packed).where(_C.id.in_(KEYS))
     rewrite = update(schema.computations).where(_C.id == bindparam("row_id")).values(linker=LINKER_VERSION)
-    connection.execute(
-        delete(schema.ops).where(
-            schema.ops.c.computation_id.in_(select(_C.id).where(_C.linker < LINKER_VERSION))
-        )
-    )
-    for row_id, digest, text in rows_for(connection, texts, stale):
-        outline = outline_of(digest, text)
-        connection.execute(
-            rewrite, {"row_id": row_id, **dict(zip(_OUTLINE_COLUMNS, _outline_row(outline), strict=True))}
-        )
+    for row_id, digest, packed in rows_for(connection, texts, connection.scalars(stale).all()):
+        outline = outline_of(digest, zlib.decompress(packed).decode())
+        values = {column.name: value for column, value in zip(_DERIVED, _outline_row(outline), strict=True)}
+        connection.execute(rewrite, {"row_id": row_id, **values})
         _insert_ops(connection, {row_id: outline})
 
 

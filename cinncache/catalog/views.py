@@ -5,15 +5,15 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, or_, select, union
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, select, union
 
 from cinncache.advice import Hint
 from cinncache.catalog import builds, schema, shared
-from cinncache.catalog.chain import load_entries, load_failures
+from cinncache.catalog.chain import load_entries, load_problems, split_counter
 from cinncache.catalog.rows import KEYS
 from cinncache.ir.code import named_source
 from cinncache.ir.outlines import Outline
-from cinncache.model.builds import InputSummary, ProgramCount, Rank, Remarks
+from cinncache.model.builds import InputSummary, Rank, Remarks
 from cinncache.model.entries import Entry
 from cinncache.model.problems import Problem
 from cinncache.model.traces import ProcessTrace
@@ -32,16 +32,16 @@ _E, _G, _K, _P, _N, _C = (
 _KEY: Any = bindparam("key")
 _NAME_ID = select(_N.id).where(_N.text == _KEY).scalar_subquery()
 _IN_BUILD = select(_E.id).join_from(schema.entries, schema.processes).where(_P.build_id == bindparam("build"))
-_WITH_GROUP = _IN_BUILD.where(_E.id.in_(select(_G.entry_id).where(_G.name_id == _NAME_ID)))
+_WITH_GROUP = _IN_BUILD.where(
+    _E.id.in_(select(_G.entry_id).where(_G.name_id == _NAME_ID, _G.counter == bindparam("counter")))
+)
 _WITH_KERNEL = _IN_BUILD.where(_E.id.in_(select(_K.entry_id).where(_K.name_id == _NAME_ID)))
 _WITH_HOST = _IN_BUILD.where(_E.host_function_id == _NAME_ID)
 _WITH_HASH = _IN_BUILD.where(_E.hash == _KEY)
 _WITH_HASH_PREFIX = _IN_BUILD.where(_E.hash >= _KEY, _E.hash <= bindparam("end"))
 # `+ 0` keeps SQLite from starting at the stem, which every entry of every build may have.
 _WITH_OPEN_STEM = _IN_BUILD.where(_E.open_stem_id + 0 == _NAME_ID, _P.label.not_in(KEYS))
-_FINGERPRINTED = select(_C.id).where(
-    _C.fingerprint.is_not(None), or_(_C.fingerprint == _KEY, _C.ordered_fingerprint == _KEY)
-)
+_FINGERPRINTED = select(_C.id).where(_C.fingerprint == _KEY)
 _WITH_FINGERPRINT = _IN_BUILD.where(
     _E.id.in_(
         union(
@@ -62,7 +62,7 @@ class BuildView:
         self.ingested_at: str = row.ingested_at
         self.date: str = row.date
         self.commit: str | None = row.commit_id
-        self.totals = builds.totals_from(row)
+        self.totals = schema.TOTALS.load(row)
         self.settings = set(self.totals.settings)  # that are known to have been on
         self.paths: list[str] = []  # that were read without being stored; empty for a stored build
         self.options: list[str] = []  # that a command needs to find this catalog
@@ -110,7 +110,7 @@ class BuildView:
 
     @cached_property
     def failures(self) -> list[Problem]:
-        return load_failures(self.connection, self.id, self.by_id)
+        return load_problems(self.connection, self.id, self.by_id)
 
     @cached_property
     def ranks(self) -> list[Rank]:
@@ -123,9 +123,6 @@ class BuildView:
             for table in (schema.inputs, schema.files)
         )
         return set(self.connection.scalars(union(*own)))
-
-    def programs(self) -> list[ProgramCount]:
-        return builds.load_programs(self.connection, self.id)
 
     def traces(self) -> list[ProcessTrace]:
         return builds.load_traces(self.connection, self.id)
@@ -154,13 +151,14 @@ class BuildView:
         return self._found(_WITH_HOST, key=name)
 
     def with_group(self, name: str) -> list[Entry]:
-        return self._found(_WITH_GROUP, key=name)
+        key, counter = split_counter(name)
+        return self._found(_WITH_GROUP, key=key, counter=counter)
 
     def with_kernel(self, name: str) -> list[Entry]:
         return self._found(_WITH_KERNEL, key=name)
 
     def with_fingerprint(self, fingerprint: str) -> list[Entry]:
-        """Its own or that of a group which it served, with the outputs in op order or as printed."""
+        """Its own or that of a group which it served."""
         return self._found(_WITH_FINGERPRINT, key=fingerprint)
 
     def with_open_stem(self, stem: str, except_processes: Collection[str]) -> list[Entry]:
@@ -171,7 +169,11 @@ class BuildView:
 
     def known_names(self) -> set[str]:
         """Of its host functions, groups and kernels."""
-        return self.host_functions() | self._names(_G.name_id) | self._names(_K.name_id)
+        groups = select(_N.text + _G.counter).join_from(schema.groups, schema.names)
+        named = self.connection.scalars(
+            groups.where(_G.entry_id.in_(_IN_BUILD.correlate(None))), {"build": self.id}
+        )
+        return self.host_functions() | set(named) | self._names(_K.name_id)
 
     def print_texts(self, digests: Collection[str]) -> dict[str, str]:
         return shared.load_prints(self.connection, digests)
@@ -200,7 +202,11 @@ class BuildView:
 
 def stored_builds(connection: Connection, name: str | None = None) -> list[BuildView]:
     """All of them, the latest last; or the one with this name, if there is one."""
-    query = select(schema.builds).order_by(schema.builds.c.sequence)
+    query = (
+        select(schema.builds, schema.totals)
+        .outerjoin_from(schema.builds, schema.totals)
+        .order_by(schema.builds.c.sequence)
+    )
     rows = connection.execute(query if name is None else query.where(schema.builds.c.name == name))
     outlines: dict[int, Outline] = {}
     return [BuildView(connection, row, outlines) for row in rows]

@@ -1,7 +1,7 @@
 """Which checks failed, and which kernel really ran for each?"""
 
 import math
-from typing import ClassVar
+from typing import Annotated
 
 from msgspec import Struct
 
@@ -12,12 +12,11 @@ from cinncache.catalog.prints import load_groups
 from cinncache.catalog.views import BuildView
 from cinncache.commands.lookup import collision_warnings, match_hints, match_lines, repro_command
 from cinncache.errors import Error
-from cinncache.model.links import Evidence
-from cinncache.model.matches import Match
 from cinncache.model.problems import Problem, first_cause_first
 from cinncache.output.answers import TableAnswer
 from cinncache.output.formats import to_document
 from cinncache.output.layout import Table, fields, paragraphs, remarks, some, wrap
+from cinncache.public import Internal, Shows, View, public
 from cinncache.words import plural
 
 _RUN_AGAIN = "cinncache run --accuracy -- python train.py"
@@ -28,36 +27,24 @@ _REDUCTIONS = ("reduce_sum", "reduce_prod", "sum", "mean", "prod", "variance")
 
 
 class Tolerance(Struct, frozen=True):
-    KEYS: ClassVar = ("rtol", "atol")
-
     rtol: float
     atol: float
 
 
-class FailedCheck(Struct):
-    KEYS: ClassVar = (
-        *("name", "index", "actual", "expected", "tolerance", "excess", "output", "matches", "passed"),
-        *("not_run", "readings", "evidence", "hints", "next", "repro"),
-    )
-
-    failure: Problem
-    name: str | None
-    index: int | None
+class FailedCheck(View):
+    problem: Annotated[Problem, Shows("name", "index", "output", "matches", "passed", "evidence")]
     actual: float | None
     expected: float | None
     tolerance: Tolerance | None
-    output: int | None
-    matches: list[Match]
-    passed: list[str] | None
     not_run: list[str] | None
-    evidence: list[Evidence]
     readings: list[str] = []  # what the numbers suggest
-    warnings: list[str] = []
-    advice: list[str] = []
+    warnings: Internal[list[str]] = []
+    advice: Internal[list[str]] = []
     next: str = ""  # the command to run
     repro: str | None = None  # and the one that writes a reproducer
 
     @property
+    @public
     def hints(self) -> list[str]:
         return self.warnings + self.advice
 
@@ -76,6 +63,7 @@ class FailedCheck(Struct):
         return self.tolerance.atol + self.tolerance.rtol * abs(self.expected)
 
     @property
+    @public
     def excess(self) -> float | None:
         """The difference as a multiple of what the tolerance allows."""
         return self.difference / self.allowed if self.difference and self.allowed else None
@@ -89,13 +77,12 @@ class FailedCheck(Struct):
 class Accuracy(Struct, frozen=True):
     """The answer of `accuracy`."""
 
-    KEYS: ClassVar = ("failures", "checks_passed", "hints")
-
     failures: list[FailedCheck]
     checks_passed: int | None  # None if the log does not show checks running
-    advice: list[str]
+    advice: Internal[list[str]]
 
     @property
+    @public
     def hints(self) -> list[str]:
         return [warning for check in self.failures for warning in check.warnings] + self.advice
 
@@ -138,19 +125,9 @@ def explain_checks(view: BuildView) -> list[FailedCheck]:
 
 def _explain(view: BuildView, failure: Problem) -> FailedCheck:
     rtol, atol = failure.rtol, failure.atol
-    check = FailedCheck(
-        failure,
-        failure.name,
-        failure.index,
-        _number(failure.actual),
-        _number(failure.expected),
-        Tolerance(rtol, atol) if rtol is not None and atol is not None else None,
-        failure.output,
-        failure.matches,
-        failure.passed,
-        failure.not_run if failure.passed is not None else None,
-        failure.evidence,
-    )
+    tolerance = Tolerance(rtol, atol) if rtol is not None and atol is not None else None
+    not_run = failure.not_run if failure.passed is not None else None
+    check = FailedCheck(failure, _number(failure.actual), _number(failure.expected), tolerance, not_run)
     check.warnings = collision_warnings([(view, check.matches)])
     check.readings = _interpret(check)
     check.advice = _hints(view, check)
@@ -164,7 +141,7 @@ def _settle_outputs(view: BuildView, checks: list[FailedCheck]) -> None:
     groups = load_groups(view, (digest for _, digest in served))
     for check, digest in served:
         if digest and len(groups[digest].outputs or ()) == 1:
-            check.output = 0
+            check.problem.output = 0
 
 
 def _number(printed: str | None) -> float | None:
@@ -203,7 +180,7 @@ def _interpret(check: FailedCheck) -> list[str]:
 
 
 def _hints(view: BuildView, check: FailedCheck) -> list[str]:
-    failure = check.failure
+    failure = check.problem
     hints = []
     if failure.name_may_be_cut:
         hints.append(f"the name {check.name} may be cut, and longer names begin with it")
@@ -228,7 +205,7 @@ def _hints(view: BuildView, check: FailedCheck) -> list[str]:
 
 def _how_to_get_past(check: FailedCheck) -> str:
     """Paddle has a pair of flags for each of three element types."""
-    types = "".join(item.type or "" for item in check.failure.inputs[:1])
+    types = "".join(item.type or "" for item in check.problem.inputs[:1])
     suffix = next((suffix for name, suffix in _FLAG_SUFFIXES.items() if types.startswith(name)), None)
     flags = " and ".join(f"FLAGS_accuracy_check_{name}_{suffix or 'fp32'}" for name in ("rtol", "atol"))
     return f"to get past this check, raise {flags}" + ("" if suffix else " (or _fp16, or _bf16)")
@@ -242,7 +219,7 @@ def _next_command(view: BuildView, check: FailedCheck) -> str:
         return view.command("source", settled[0].key)
     if settled and view.remarks.dump_paths:
         return add_dump_command(view, view.remarks.dump_paths[0])
-    if check.failure.inputs and (not check.matches or all(check.nans)):
+    if check.problem.inputs and (not check.matches or all(check.nans)):
         return view.command("trace")
     if settled and settled[0].outline:
         return view.command("lookup", settled[0].key, "--ops")
@@ -253,7 +230,7 @@ def _next_command(view: BuildView, check: FailedCheck) -> str:
 
 def facts_of(check: FailedCheck) -> list[tuple[str, str | None]]:
     """What is known of the failure itself, as labelled values."""
-    failure = check.failure
+    failure = check.problem
     place = []
     if check.output is not None:
         place.append(f"output {check.output}")
@@ -284,7 +261,7 @@ def facts_of(check: FailedCheck) -> list[tuple[str, str | None]]:
 
 
 def check_blocks(check: FailedCheck) -> list[list[str]]:
-    failure = check.failure
+    failure = check.problem
     name = failure.name or "a group that the log does not name"
     blocks = [wrap(f"Accuracy check failed for {name} ({failure.evidence[0]})")]
     for match in check.matches:
@@ -314,7 +291,7 @@ def text(result: Accuracy) -> str:
 def table(result: Accuracy) -> Table:
     rows = []
     for check in result.failures:
-        failure, tolerance = check.failure, check.tolerance
+        failure, tolerance = check.problem, check.tolerance
         ran: list[tuple[str | None, ...]] = [(m.host_function, m.hash, m.certainty) for m in check.matches]
         facts = (check.output, check.index, to_document(check.actual), to_document(check.expected))
         limits = (tolerance.rtol, tolerance.atol) if tolerance else (None, None)

@@ -1,8 +1,8 @@
 """Did, or could, the cache serve the wrong kernel?"""
 
 from collections import defaultdict
-from collections.abc import Hashable
-from typing import ClassVar, Literal
+from collections.abc import Hashable, Iterable
+from typing import Annotated
 
 from msgspec import Struct
 
@@ -19,9 +19,10 @@ from cinncache.model.builds import CacheFault
 from cinncache.model.entries import Entry
 from cinncache.model.links import Evidence, each_line_once
 from cinncache.model.matches import Match
-from cinncache.model.problems import Problem
+from cinncache.model.problems import Kind, Problem
 from cinncache.output.answers import TableAnswer
 from cinncache.output.layout import Table, fields, paragraphs, remarks, some, wrap
+from cinncache.public import Internal, Shows, View, public
 from cinncache.words import plural
 
 _STAGES = {
@@ -32,32 +33,50 @@ _STAGES = {
 }
 
 
-class Finding(Struct, frozen=True):
-    KEYS: ClassVar = ("kind", "hash", "groups", "description", "message", "details", "evidence")
-
-    kind: Literal["collision", "would-collide", "unfinished", "incomplete-cache"]
+class Finding(View):
+    problem: Annotated[Problem, Shows("kind", "evidence")]
     hash: str | None
     groups: list[str]
-    description: str | None  # of what the groups compute
-    headline: str
-    details: list[str]
-    evidence: list[Evidence]
-    entries: list[Entry] = []  # that it is about
 
     @property
+    def headline(self) -> str:
+        return self.problem.message or ""
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [match.entry for match in self.problem.matches]
+
+    @property
+    @public
+    def description(self) -> str | None:
+        """Of what the groups compute."""
+        return self.entries[0].description if self.entries else None
+
+    @property
+    @public
+    def details(self) -> list[str]:
+        return self.problem.notes
+
+    @property
+    @public
     def message(self) -> str:
-        return self.headline + (f" ({'; '.join(self.details)})" if self.details else "")
+        return f"{self.headline} ({'; '.join(self.details)})" if self.details else self.headline
+
+
+def _problem(
+    kind: Kind, message: str, evidence: list[Evidence], entries: list[Entry], details: Iterable[str] = ()
+) -> Problem:
+    matches = [Match(entry, "exact", ends_at_entry=True) for entry in entries]
+    return Problem(kind, evidence, [entries[0].process], True, matches, message=message, notes=list(details))
 
 
 class Audit(Struct, frozen=True):
     """The answer of `audit`."""
 
-    KEYS: ClassVar = ("findings", "hints")
-
     findings: list[Finding]
-    compared: int  # groups whose ops could be compared
+    compared: Internal[int]  # groups whose ops could be compared
     hints: list[str]
-    repro: str | None  # the command for the first collision
+    repro: Internal[str | None]  # the command for the first collision
 
 
 def audit_build(view: BuildView) -> Audit:
@@ -120,17 +139,8 @@ def _collision(view: BuildView, entry: Entry) -> Finding:
         headline = f"{who} ran the kernel of {entry.title}, but computes something else"
     evidence = [item for group in entry.served for item in group.link.evidence]
     evidence += [item for item in entry.evidence if item.role in ("lowering", "insert")]
-    details = list(dict.fromkeys(details))
-    return Finding(
-        "collision",
-        entry.hash,
-        entry.groups,
-        entry.description,
-        headline,
-        details,
-        each_line_once(evidence),
-        [entry],
-    )
+    problem = _problem("collision", headline, each_line_once(evidence), [entry], dict.fromkeys(details))
+    return Finding(problem, entry.hash, entry.groups)
 
 
 def _hash_ingredients(group: Group) -> Hashable:
@@ -183,9 +193,7 @@ def _would_collide(view: BuildView, entries: list[Entry]) -> list[Finding]:
             for item in entry.evidence
             if item.role in ("compiled group", "lowering")
         ]
-        findings.append(
-            Finding("would-collide", None, names, first.description, message, details, evidence, members)
-        )
+        findings.append(Finding(_problem("would-collide", message, evidence, members, details), None, names))
     return findings
 
 
@@ -213,9 +221,7 @@ def _unfinished(view: BuildView) -> list[Finding]:
         headline = f"{entry.short_title} {what}" + (f": {cause.headline}" if cause else "")
         evidence = entry.evidence + (cause.evidence[:1] if cause else [])
         findings.append(
-            Finding(
-                "unfinished", entry.hash, entry.groups, entry.description, headline, [], evidence, [entry]
-            )
+            Finding(_problem("unfinished", headline, evidence, [entry]), entry.hash, entry.groups)
         )
     return findings
 
@@ -229,9 +235,8 @@ def _incomplete_cache(fault: CacheFault) -> Finding:
         f"{fault.folder} has cinn_cache.so, so CINN takes it as a hit, but its cinn_cache.meta "
         f"{fault.problem}. Delete the folder to have it compiled again."
     )
-    return Finding(
-        "incomplete-cache", fault.fusion_hash, [], None, message, [], [Evidence(fault.folder, 1, "folder")]
-    )
+    problem = Problem("incomplete-cache", [Evidence(fault.folder, 1, "folder")], message=message)
+    return Finding(problem, fault.fusion_hash, [])
 
 
 def text(result: Audit) -> str:

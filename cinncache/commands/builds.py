@@ -1,19 +1,16 @@
 """What is stored?"""
 
-from typing import ClassVar
-
 from msgspec import Struct
 
 from cinncache.catalog.views import stored_builds
 from cinncache.output.answers import TableAnswer
 from cinncache.output.formats import table_of
 from cinncache.output.layout import Table, columns, paragraphs
+from cinncache.public import own_keys, public
 from cinncache.sources import Store
 
 
 class StoredBuild(Struct, frozen=True):
-    KEYS: ClassVar = ("name", "entries", "groups", "inputs", "ingested_at", "date", "commit")
-
     name: str
     entries: int | None
     groups: int | None
@@ -26,9 +23,8 @@ class StoredBuild(Struct, frozen=True):
 class StoredBuilds(list[StoredBuild]):
     """The answer of `builds`: a list, the latest last."""
 
-    KEYS: ClassVar = ("builds",)
-
     @property
+    @public
     def builds(self) -> list[StoredBuild]:
         return list(self)
 
@@ -44,7 +40,7 @@ def list_builds(store: Store) -> StoredBuilds:
 
 
 def table(result: StoredBuilds) -> Table:
-    return table_of(result, StoredBuild.KEYS)
+    return table_of(result, own_keys(StoredBuild))
 
 
 def text(result: StoredBuilds) -> str:

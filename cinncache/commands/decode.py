@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import typer
 from msgspec import Struct
@@ -18,6 +18,7 @@ from cinncache.output.answers import TableAnswer
 from cinncache.output.console import write_bytes
 from cinncache.output.formats import table_of
 from cinncache.output.layout import Table
+from cinncache.public import own_keys, public
 from cinncache.sources import Store
 
 _MAX_LINE_BYTES = 4 << 20
@@ -25,8 +26,6 @@ _NAME = re.compile(rb"(?<!\w)fn_\w+")
 
 
 class Decoded(Struct, frozen=True):
-    KEYS: ClassVar = ("name", "host_function", "hash", "leaf", "predicate", "bucket")
-
     name: str
     host_function: str | None = None  # None if this is no name of CINN's
     hash: str | None = None
@@ -38,9 +37,8 @@ class Decoded(Struct, frozen=True):
 class Decodings(list[Decoded]):
     """The answer of `decode`: a list."""
 
-    KEYS: ClassVar = ("kernels",)
-
     @property
+    @public
     def kernels(self) -> list[Decoded]:
         return list(self)
 
@@ -95,7 +93,7 @@ def text(result: list[Decoded]) -> str:
 
 
 def table(result: list[Decoded]) -> Table:
-    return table_of(result, Decoded.KEYS)
+    return table_of(result, own_keys(Decoded))
 
 
 class _StdinAnswer(TableAnswer):

@@ -1,7 +1,7 @@
 """Why did it stop, and in which group?"""
 
 from collections import defaultdict
-from typing import ClassVar
+from typing import Annotated
 
 from msgspec import Struct
 
@@ -12,10 +12,10 @@ from cinncache.commands.lookup import repro_command
 from cinncache.errors import Error
 from cinncache.model.entries import Entry
 from cinncache.model.links import Evidence, each_line_once
-from cinncache.model.matches import Match
-from cinncache.model.problems import Kind, Problem, first_cause_first
+from cinncache.model.problems import Problem, first_cause_first
 from cinncache.output.answers import TableAnswer
 from cinncache.output.layout import Table, fields, labelled, paragraphs, remarks, shorten, some, width, wrap
+from cinncache.public import Internal, Shows, View, public
 from cinncache.words import plural
 
 _HEADINGS = {
@@ -31,38 +31,39 @@ _MOST_FRAMES = 6
 _LONGEST_HEADLINE = 400
 
 
-class FirstCause(Struct):
-    KEYS: ClassVar = (
-        *("kind", "message", "count", "process", "processes", "matches", "interrupted", "not_begun"),
-        *("python_line", "frames", "notes", "evidence", "next", "repro"),
-    )
-
-    failure: Problem
-    kind: Kind
-    message: str
-    count: int
-    process: str | None  # None if it could be any of `processes`
-    processes: list[str]
-    matches: list[Match]
-    python_line: str | None
-    frames: list[str]
-    notes: list[str]
-    evidence: list[Evidence]
+class FirstCause(View):
+    problem: Annotated[
+        Problem, Shows("kind", "count", "processes", "matches", "python_line", "frames", "notes")
+    ]
     # The rest of the batch that failed. Both are None if the log does not show the compile threads.
     interrupted: list[Entry] | None = None
     not_begun: list[Entry] | None = None
     next: str | None = None  # the command to run
     repro: str | None = None  # and the one that writes a reproducer
 
+    @property
+    @public
+    def message(self) -> str:
+        return self.problem.message or self.problem.headline
+
+    @property
+    @public
+    def process(self) -> str | None:
+        """None if it could be any of `processes`."""
+        return next(iter(self.problem.processes), None) if self.problem.process_is_known else None
+
+    @property
+    @public
+    def evidence(self) -> list[Evidence]:
+        return each_line_once(self.problem.evidence)
+
 
 class Errors(Struct, frozen=True):
     """The answer of `errors`."""
 
-    KEYS: ClassVar = ("errors", "ended", "hints")
-
     errors: list[FirstCause]
     ended: list[str]  # the processes that a launcher ended because another had failed
-    unfinished: int
+    unfinished: Internal[int]
     hints: list[str]
 
 
@@ -91,25 +92,8 @@ def first_causes(view: BuildView) -> list[FirstCause]:
 
 
 def _explain(view: BuildView, failure: Problem, unfinished: dict[str, list[Entry]]) -> FirstCause:
-    process = failure.processes[0] if failure.process_is_known and failure.processes else None
-    error = FirstCause(
-        *(
-            failure,
-            failure.kind,
-            failure.message or failure.headline,
-            failure.count,
-            process,
-            failure.processes,
-        ),
-        *(
-            failure.matches,
-            failure.python_line,
-            failure.frames,
-            failure.notes,
-            each_line_once(failure.evidence),
-        ),
-    )
-    batch = unfinished[process] if process and failure.kind == "compile" else []
+    error = FirstCause(failure)
+    batch = unfinished[error.process] if error.process and failure.kind == "compile" else []
     if any(entry.stage for entry in batch) and any(match.entry in batch for match in failure.matches):
         blamed = {match.entry.id for match in failure.matches}
         error.interrupted = [e for e in batch if e.stage == "begun" and e.id not in blamed]
@@ -127,7 +111,7 @@ def _next_command(view: BuildView, failure: Problem) -> str | None:
 
 
 def _hints(view: BuildView, error: FirstCause) -> list[str]:
-    failure = error.failure
+    failure = error.problem
     if failure.quoted_rank:
         return [f"the launcher quoted only the end of rank {failure.quoted_rank}'s log: ingest its folder"]
     if len(error.processes) > 1:
@@ -207,7 +191,7 @@ def _blocks(error: FirstCause) -> list[list[str]]:
     where = f" in {' or '.join(error.processes)}" if error.processes else ""
     proof = some([f"{item} ({item.role})" for item in error.evidence], 8)
     return [
-        wrap(f"{heading(error.failure)}{where}"),
+        wrap(f"{heading(error.problem)}{where}"),
         message,
         _group_lines(error) + fields([*facts_of(error), ("evidence", proof)]),
     ]
@@ -248,7 +232,7 @@ def text(result: Errors) -> str:
 def table(result: Errors) -> Table:
     rows = [
         (
-            *(error.kind, error.process, error.failure.headline, error.count),
+            *(error.kind, error.process, error.problem.headline, error.count),
             *((match.entry.title, match.certainty, match.description) if match else (None, None, None)),
             str(error.evidence[0]),
         )

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from itertools import groupby
-from typing import ClassVar, Literal
+from typing import Literal
 
 from msgspec import Struct
 
@@ -22,6 +22,7 @@ from cinncache.ir.names import hash_in
 from cinncache.model.entries import Entry
 from cinncache.output.answers import TableAnswer
 from cinncache.output.layout import Cell, Table, columns, labelled, paragraphs, remarks, wrap
+from cinncache.public import Internal, public
 from cinncache.sources import Store
 
 _MOST_DETAILS = 6
@@ -31,16 +32,16 @@ _MOST_CLAUSES = 12
 class Step(Explained, frozen=True):
     """The computation in one build. `change` is None if the inputs cannot tell."""
 
-    KEYS: ClassVar = ("build", "date", "commit", "change", "kinds", "details", "check_failed", "entry")
     build: str
     date: str
     commit: str | None
     change: Literal["first", "same", "changed", "absent"] | None
     check_failed: bool | None
     entry: Entry | None
-    remark: str | None = None
+    remark: Internal[str | None] = None
 
     @property
+    @public
     def details(self) -> list[str]:
         return super().details + ([self.remark] if self.remark else [])
 
@@ -48,10 +49,9 @@ class Step(Explained, frozen=True):
 class History(Struct):
     """The answer of `history`."""
 
-    KEYS: ClassVar = ("builds", "nearest", "hints")
-    key: str
+    key: Internal[str]
     builds: list[Step] = []  # the oldest first; none if no build has the key
-    anchor: Entry | None = None  # what the key was taken to mean
+    anchor: Internal[Entry | None] = None  # what the key was taken to mean
     nearest: list[str] = []
     hints: list[str] = []
 

@@ -1,7 +1,7 @@
 """Which entries does the cache have?"""
 
 from collections.abc import Iterable, Sequence
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import typer
 
@@ -13,6 +13,7 @@ from cinncache.commands.summary import unfinished_hints
 from cinncache.model.entries import Entry
 from cinncache.output.answers import TableAnswer
 from cinncache.output.layout import Table, columns, group_count, paragraphs, remarks, width
+from cinncache.public import Internal, public
 from cinncache.words import plural
 
 _COUNTS = ("groups", "kernels", "ops")
@@ -21,14 +22,15 @@ _COUNTS = ("groups", "kernels", "ops")
 class Listing(list[Entry]):
     """The answer of `list`: a list of entries, with `hints`."""
 
-    KEYS: ClassVar = ("entries", "hints")
-    is_filtered = False
+    hints: list[str]
+    is_filtered: Internal[bool] = False
 
     def __init__(self, entries: Iterable[Entry], hints: list[str]) -> None:
         super().__init__(entries)
         self.hints = hints
 
     @property
+    @public
     def entries(self) -> list[Entry]:
         return list(self)
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import takewhile
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import typer
 from msgspec import Struct
@@ -28,6 +28,7 @@ from cinncache.model.matches import Match
 from cinncache.output.answers import TableAnswer
 from cinncache.output.console import say
 from cinncache.output.layout import Table, duration, fields, paragraphs, remarks, seconds, some, width, wrap
+from cinncache.public import Internal, public
 from cinncache.sources import Store
 from cinncache.words import plural
 
@@ -45,17 +46,16 @@ _Row = tuple[str, str | None]
 class Lookup(Struct):
     """The answer of `lookup`."""
 
-    KEYS: ClassVar = ("matches", "listings", "unmatched", "nearest", "hints")
-
-    keys: list[str]
+    keys: Internal[list[str]]
     matches: list[Match] = []
     listings: list[list[str] | None] | None = None  # on request: for each match, its group's ops as lines
     unmatched: list[str] = []  # the keys that matched nothing
     nearest: list[str] = []  # names, if there is no match
-    warnings: list[str] = []
-    advice: list[str] = []
+    warnings: Internal[list[str]] = []
+    advice: Internal[list[str]] = []
 
     @property
+    @public
     def hints(self) -> list[str]:
         return self.warnings + self.advice
 

@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from typing import ClassVar
 
 from msgspec import Struct
 
@@ -58,16 +57,12 @@ _MOST_DETAILS = 6
 
 
 class Miss(Explained, frozen=True):
-    KEYS: ClassVar = ("entry", "nearest", "kinds", "details")
-
     entry: Entry
     nearest: Entry
 
 
 class Misses(Struct, frozen=True):
     """The answer of `misses`."""
-
-    KEYS: ClassVar = ("compilations", "causes", "seconds", "savings", "misses", "hints")
 
     compilations: int  # whose ops or code are known
     misses: list[Miss]

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from itertools import groupby
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 import typer
 from msgspec import Struct
@@ -13,7 +13,7 @@ from cinncache import advice
 from cinncache.catalog.gaps import require_entries
 from cinncache.catalog.views import BuildView
 from cinncache.commands.diff.changes import change_blocks, counts
-from cinncache.compare.differ import Diff, HasDiff, diff_sides
+from cinncache.compare.differ import Diff, diff_sides
 from cinncache.compare.generated import generated_of
 from cinncache.compare.sides import counted, part
 from cinncache.errors import Error
@@ -22,6 +22,7 @@ from cinncache.model.entries import Entry
 from cinncache.model.problems import Problem
 from cinncache.output.answers import TableAnswer
 from cinncache.output.layout import Table, paragraphs, remarks, shorten, some, wrap
+from cinncache.public import Internal, Merged, View, public
 from cinncache.words import plural
 
 _MOST_CLASSES_TRIED = 8
@@ -32,38 +33,35 @@ Namer = Callable[[Iterable[str]], str]
 
 
 class RankState(Struct):
-    KEYS: ClassVar = ("process", "file", "state", "errors", "ended", "unfinished")
-
     process: str
     file: str
     state: Literal["agrees", "stopped", "differs"]
-    failures: list[Problem]
+    failures: Internal[list[Problem]]
     ended: bool  # by a launcher, because another process had failed
     unfinished: list[Entry]
-    compiled: list[Entry]
+    compiled: Internal[list[Entry]]
 
     @property
+    @public
     def errors(self) -> int:
         return len(self.failures)
 
 
-class RankClass(HasDiff):
+class RankClass(View):
     """Processes that compiled the same computations. Each after the first has a `diff` against the first."""
 
-    OWN_KEYS: ClassVar = ("processes", "computations")
     processes: list[str]
     computations: int
-    entries: list[Entry]  # of the first of them
+    entries: Internal[list[Entry]]  # of the first of them
+    diff: Merged[Diff | None] = None
 
 
 class Ranks(Struct, frozen=True):
     """The answer of `ranks`."""
 
-    KEYS: ClassVar = ("classes", "processes", "hints")
-
     classes: list[RankClass]  # the one with the most processes first
     processes: list[RankState]
-    expected: int  # classes
+    expected: Internal[int]  # classes
     hints: list[str]
 
     @property

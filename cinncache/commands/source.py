@@ -5,7 +5,7 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import typer
 from msgspec import Struct
@@ -29,6 +29,7 @@ from cinncache.model.links import Certainty, weakest
 from cinncache.model.matches import Match
 from cinncache.output.answers import Answer
 from cinncache.output.layout import escape_controls, paragraphs, remarks, wrap
+from cinncache.public import Internal, public
 
 
 class HostSource(Struct, frozen=True):
@@ -38,18 +39,6 @@ class HostSource(Struct, frozen=True):
 
 
 class KernelSource(Struct, frozen=True):
-    KEYS: ClassVar = (
-        "name",
-        "predicate",
-        "leaf",
-        "grid",
-        "block",
-        "source",
-        "host_function",
-        "certainty",
-        "symbols",
-    )
-
     name: str
     predicate: str | None
     leaf: int | None
@@ -64,19 +53,18 @@ class KernelSource(Struct, frozen=True):
 class Source(Struct, frozen=True):
     """The answer of `source`."""
 
-    KEYS: ClassVar = ("kernels", "hints")
-
-    key: str
-    sizes: dict[str, int]
-    hosts: list[HostSource]
-    nearest: list[str]
-    advice: list[str]
+    key: Internal[str]
+    sizes: Internal[dict[str, int]]
+    hosts: Internal[list[HostSource]]
+    nearest: Internal[list[str]]
+    advice: Internal[list[str]]
 
     @property
     def shape(self) -> str:
         return ", ".join(f"{symbol}={size}" for symbol, size in self.sizes.items())
 
     @property
+    @public
     def kernels(self) -> list[KernelSource]:
         return [
             KernelSource(
@@ -89,6 +77,7 @@ class Source(Struct, frozen=True):
         ]
 
     @property
+    @public
     def hints(self) -> list[str]:
         return [
             f"no bucket holds {self.shape}; the buckets are: "

@@ -1,7 +1,6 @@
 """How much was compiled and reused, and what the inputs cannot tell."""
 
 from collections import Counter
-from typing import ClassVar
 
 from msgspec import Struct
 
@@ -15,6 +14,7 @@ from cinncache.output.answers import TableAnswer
 from cinncache.output.console import warn
 from cinncache.output.formats import table_of
 from cinncache.output.layout import Table, columns, fields, known, paragraphs, remarks, seconds
+from cinncache.public import Internal, public
 from cinncache.words import plural
 
 _MOST_PROGRAMS = 12
@@ -23,11 +23,6 @@ _INPUT_NOUNS = {"log": "log", "source": "source dump", "profile": "profile", "ca
 
 class Summary(Struct):
     """The answer of `summary` and `ingest`. A count is None where the inputs do not tell."""
-
-    KEYS: ClassVar = (
-        *("build", "processes", "groups", "entries", "hits", "kernels", "programs", "inputs", "skipped"),
-        *("errors", "warnings", "hints"),
-    )
 
     build: str
     processes: int | None
@@ -38,19 +33,21 @@ class Summary(Struct):
     programs: list[ProgramCount]
     inputs: list[InputSummary]
     warnings: list[Notice]
-    failures: list[Problem]  # the likeliest first cause first
-    pointers: dict[str, str]  # for each command that would explain more, a hint
-    gaps: list[str]
-    outcome: str | None = None  # of an ingest
+    failures: Internal[list[Problem]]  # the likeliest first cause first
+    pointers: Internal[dict[str, str]]  # for each command that would explain more, a hint
+    gaps: Internal[list[str]]
+    outcome: Internal[str | None] = None  # of an ingest
     skipped: int | None = None
 
     @property
+    @public
     def errors(self) -> int | None:
         logs = [item for item in self.inputs if item.kind == "log"]
         is_known = logs and (self.failures or not any(item.lacks_errors for item in logs))
         return len(self.failures) if is_known else None
 
     @property
+    @public
     def hints(self) -> list[str]:
         return [*self.pointers.values(), *self.gaps]
 
@@ -64,7 +61,7 @@ def summarise(view: BuildView) -> Summary:
         totals.entries,
         totals.hits,
         totals.kernels,
-        programs=view.programs(),
+        programs=view.totals.programs,
         inputs=view.inputs,
         warnings=view.remarks.warnings,
         failures=first_cause_first(view.failures),

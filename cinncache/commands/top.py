@@ -1,6 +1,6 @@
 """Which fusion groups take the GPU's time, or the compiler's?"""
 
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import typer
 from msgspec import Struct
@@ -13,6 +13,7 @@ from cinncache.model.builds import ProgramCount, total_seconds
 from cinncache.model.entries import Entry, Kernel, LaunchSize
 from cinncache.output.answers import TableAnswer
 from cinncache.output.layout import Cell, Table, columns, duration, paragraphs, remarks, seconds, wrap
+from cinncache.public import Internal
 from cinncache.words import plural
 
 _MOST_SIZES = 5
@@ -21,12 +22,10 @@ _MOST_SIZES = 5
 class Top(Struct, frozen=True):
     """The answer of `top`."""
 
-    KEYS: ClassVar = ("total_ns", "entries", "hints")
-
     total_ns: int | None  # of all the profile's rows; None with launch counts alone
     entries: list[Entry]  # slowest first
     hints: list[str]
-    kernel_ns: int | None  # of the rows that are kernels: what a share is of
+    kernel_ns: Internal[int | None]  # of the rows that are kernels: what a share is of
 
 
 def rank_entries(view: BuildView) -> Top:
@@ -52,8 +51,6 @@ def rank_entries(view: BuildView) -> Top:
 class CompileTimes(Struct, frozen=True):
     """The answer of `top --compile`."""
 
-    KEYS: ClassVar = ("compile_seconds", "entries", "programs", "hints")
-
     compile_seconds: float | None  # of all programs
     entries: list[Entry]  # slowest first
     programs: list[ProgramCount]
@@ -61,7 +58,7 @@ class CompileTimes(Struct, frozen=True):
 
 
 def rank_compilations(view: BuildView) -> CompileTimes:
-    programs = view.programs()
+    programs = view.totals.programs
     entries = [entry for entry in view.all_entries if entry.compile_seconds is not None]
     if not entries and all(program.compile_seconds is None for program in programs):
         raise Error(

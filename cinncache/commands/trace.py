@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import typer
 from msgspec import Struct
@@ -20,33 +20,27 @@ from cinncache.model.traces import Operand, ProcessTrace, Program, Seen, TracedO
 from cinncache.output.answers import TableAnswer
 from cinncache.output.formats import table_of
 from cinncache.output.layout import Cell, Table, columns, fields, known, paragraphs, remarks, some, wrap
+from cinncache.public import Internal, Shows, View, public
 from cinncache.words import plural
 
 
 class LocatedOp(TracedOp, kw_only=True):
     """An op, with where it stands."""
 
-    KEYS: ClassVar = (
-        *("op", "source_id", "origin_id", "instruction", "kernel", "backend", "layout", "dtype", "runs"),
-        *("process", "program", "depth", "executed_as", "reasons", "inputs", "outputs", "before", "after"),
-        *("host_function", "entry", "matched", "evidence"),
-    )
-
     process: str
-    traced: ProcessTrace
+    traced: Internal[ProcessTrace]
     program: int | None  # its number in the process, from 1; None for ops that no dump shows
-    within: Program
+    within: Internal[Program]
     entry: Entry | None  # of a jit_kernel
     matched: str | None = None  # which kind of id `--id` matched
 
     @property
+    @public
     def evidence(self) -> list[Evidence]:
         return [self.traced.place(self.line, "op")]
 
 
 class KernelRuns(Struct):
-    KEYS: ClassVar = ("op", "place", "use_cudnn", "count", "threads", "streams")
-
     op: str
     place: str
     use_cudnn: bool | None
@@ -55,9 +49,25 @@ class KernelRuns(Struct):
     streams: list[str] = []
 
 
-class UnfinishedOp(Struct, frozen=True):
-    KEYS: ClassVar = ("process", "op", "instruction", "line")
+_OF_FAILED_OP = Shows(
+    "op",
+    "source_id",
+    "origin_id",
+    "instruction",
+    "message",
+    "python_line",
+    "enclosing",
+    "processes",
+    "inputs",
+    "evidence",
+)
 
+
+class FailedOp(View):
+    problem: Annotated[Problem, _OF_FAILED_OP]
+
+
+class UnfinishedOp(Struct, frozen=True):
     process: str
     op: str
     instruction: int
@@ -67,18 +77,17 @@ class UnfinishedOp(Struct, frozen=True):
 class ExecutorTrace(Struct, frozen=True):
     """The answer of `trace`."""
 
-    KEYS: ClassVar = ("program_count", "runs", "ops", "failures", "unfinished", "kernel_runs", "hints")
-
     program_count: int
     runs: dict[str, int]
     ops: list[LocatedOp]
-    selected: bool  # `ops` are those that --op or --id chose
-    failures: list[Problem]
-    stops: list[ProcessTrace]  # whose log ends in the middle of their work
+    selected: Internal[bool]  # `ops` are those that --op or --id chose
+    failures: list[FailedOp]
+    stops: Internal[list[ProcessTrace]]  # whose log ends in the middle of their work
     kernel_runs: list[KernelRuns]
     hints: list[str]
 
     @property
+    @public
     def unfinished(self) -> list[UnfinishedOp]:
         return [
             UnfinishedOp(stop.process, begun.name, begun.instruction, begun.line)
@@ -118,7 +127,7 @@ def trace_build(view: BuildView, op: str | None = None, id: int | None = None) -
         runs=dict(sorted(runs.items())),
         ops=ops,
         selected=selected,
-        failures=failures,
+        failures=list(map(FailedOp, failures)),
         stops=[
             traced
             for traced in traces
@@ -323,7 +332,7 @@ def text(result: ExecutorTrace) -> str:
         return paragraphs(*map(_op_lines, result.ops), remarks("hint", result.hints))
     blocks = [
         wrap(f"{failure.op or 'An op'} failed ({failure.evidence[0]})") + fields(failure_facts(failure))
-        for failure in result.failures
+        for failure in (failed.problem for failed in result.failures)
     ]
     blocks += [wrap(stop_heading(stop)) + fields(stop_facts(stop)) for stop in result.stops]
     for _, ops in groupby(result.ops, key=lambda op: id(op.within)):

@@ -4,7 +4,7 @@ import base64
 import bz2
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar, cast, get_args
+from typing import Any, cast, get_args
 
 from msgspec import Struct
 
@@ -19,6 +19,7 @@ from cinncache.ir.outlines import outline_computation
 from cinncache.model.builds import Notice
 from cinncache.model.entries import Entry, OpsSource
 from cinncache.model.links import Evidence, Link
+from cinncache.public import Internal, own_keys
 from cinncache.safe_files import with_digest
 from cinncache.words import plural
 
@@ -35,14 +36,13 @@ _AGAIN = "write it again with `cinncache baseline --force`"
 class Baseline(Struct):
     """The answer of `baseline`."""
 
-    KEYS: ClassVar = ("file", "models", "computations", "unknown", "hints")
-    text: str
+    text: Internal[str]
     models: int | None
     computations: int
     unknown: int  # of those: with neither ops nor code
     hints: list[str]
     file: str | None = None
-    warnings: list[Notice] = []
+    warnings: Internal[list[Notice]] = []
 
 
 def baseline_of(sides: Mapping[str, Side], *, times: bool) -> Baseline:
@@ -124,8 +124,8 @@ def _unit_lines(unit: Unit, entry: Entry, computation: Computation | None, times
 class KeptEntry(Entry, kw_only=True):
     """A computation of a baseline. It has no hash, host function or kernels."""
 
-    stem: str
-    gist: str = ""
+    stem: Internal[str]
+    gist: Internal[str] = ""
 
     @property
     def title(self) -> str:
@@ -232,7 +232,7 @@ def _unescaped(found: re.Match[str]) -> str:
 
 def _add_total(side: Side, word: str, *parts: str) -> None:
     match word, parts:
-        case "total", (key, number) if key in SideTotals.KEYS and re.fullmatch(
+        case "total", (key, number) if key in own_keys(SideTotals) and re.fullmatch(
             r"[0-9]{1,19}(\.[0-9]+)?", number
         ):
             value: Any = int(number) if number.isdecimal() else float(number)

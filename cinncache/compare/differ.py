@@ -4,7 +4,6 @@ import difflib
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from fractions import Fraction
-from typing import ClassVar
 
 from msgspec import Struct
 
@@ -18,18 +17,17 @@ from cinncache.compare.totals import BothTotals
 from cinncache.compare.units import Cost, Unit
 from cinncache.ir.computation import YIELD_STORE, Computation
 from cinncache.model.entries import Entry
+from cinncache.public import Internal, public
 from cinncache.words import plural
 
 _MOST_RIVALS = 64
 
 
 class Change(Explained, frozen=True):
-    KEYS: ClassVar = ("old", "new", "kinds", "details", "source_diff")
-
     old: Entry
     new: Entry
-    code: tuple[list[str], list[str]] | None = None
-    computations: tuple[Computation, Computation] | None = None
+    code: Internal[tuple[list[str], list[str]] | None] = None
+    computations: Internal[tuple[Computation, Computation] | None] = None
 
     def lines(self) -> tuple[list[str], list[str]]:
         """Both sides, normalised: their ops, or their code if it is the code that differs."""
@@ -41,13 +39,12 @@ class Change(Explained, frozen=True):
         return list(difflib.unified_diff(*self.lines(), "old", "new", lineterm="", n=2))
 
     @property
+    @public
     def source_diff(self) -> str | None:
         return "\n".join(self.unified()) if self.code else None
 
 
 class Regrouping(Struct, frozen=True):
-    KEYS: ClassVar = ("old", "new")
-
     old: list[Entry]
     new: list[Entry]
 
@@ -61,13 +58,12 @@ class Reuse(Struct, frozen=True):
 
 
 class Timing(Struct, frozen=True):
-    KEYS: ClassVar = ("host_function", "old", "new")
-
-    entry: Entry
+    entry: Internal[Entry]
     old: Cost
     new: Cost
 
     @property
+    @public
     def host_function(self) -> str | None:
         return self.entry.host_function
 
@@ -80,38 +76,26 @@ class Timing(Struct, frozen=True):
 class Diff(Struct):
     """The answer of `diff`."""
 
-    KEYS: ClassVar = (
-        "same",
-        "changed",
-        "regrouped",
-        "added",
-        "removed",
-        "unknown",
-        "timings",
-        "totals",
-        "exceeded",
-        "hints",
-    )
-
-    old: str
-    new: str
+    old: Internal[str]
+    new: Internal[str]
     totals: BothTotals
     same: int = 0
     changed: list[Change] = []
     regrouped: list[Regrouping] = []
     added: list[Entry] = []
     removed: list[Entry] = []
-    unknown_old: list[Entry] = []
-    unknown_new: list[Entry] = []
-    reuse: list[Reuse] = []
+    unknown_old: Internal[list[Entry]] = []
+    unknown_new: Internal[list[Entry]] = []
+    reuse: Internal[list[Reuse]] = []
     timings: list[Timing] = []
     hints: list[str] = []
-    pairs: list[tuple[Unit, Unit]] = []  # the same or changed
-    limits: dict[str, Fraction] = {}  # in percent
+    pairs: Internal[list[tuple[Unit, Unit]]] = []  # the same or changed
+    limits: Internal[dict[str, Fraction]] = {}  # in percent
     exceeded: list[str] = []
-    allows_unknown: bool = False
+    allows_unknown: Internal[bool] = False
 
     @property
+    @public
     def unknown(self) -> list[Entry]:
         return self.unknown_old + self.unknown_new
 
@@ -127,22 +111,6 @@ class Diff(Struct):
     def fails(self) -> bool:
         """Whether the command exits with 1."""
         return self.has_changes or bool(self.exceeded or (self.unknown and not self.allows_unknown))
-
-
-class HasDiff(Struct, kw_only=True):
-    """With a `diff`, it has the keys of that too."""
-
-    OWN_KEYS: ClassVar[tuple[str, ...]]
-    diff: Diff | None = None
-
-    @property
-    def KEYS(self) -> tuple[str, ...]:
-        return (*self.OWN_KEYS, *(Diff.KEYS if self.diff else ()))
-
-    def __getattr__(self, name: str) -> object:
-        if self.diff and name in Diff.KEYS:
-            return getattr(self.diff, name)
-        raise AttributeError(name)
 
 
 def diff_sides(old: Side, new: Side) -> Diff:

@@ -11,6 +11,7 @@ from cinncache.ir.dims import SYMBOL
 from cinncache.ir.forms import in_common_form, states_outputs
 from cinncache.ir.listing import value_label, value_labels
 from cinncache.ir.tensors import Tensor
+from cinncache.public import Internal, public
 
 KINDS = (
     "ops",
@@ -43,13 +44,15 @@ def kinds_of(differences: list[Difference]) -> list[str]:
 class Explained(Struct, frozen=True):
     """An entry's differences from another, as `diff` and `misses` both give them."""
 
-    differences: list[Difference]
+    differences: Internal[list[Difference]]
 
     @property
+    @public
     def kinds(self) -> list[str]:
         return kinds_of(self.differences)
 
     @property
+    @public
     def details(self) -> list[str]:
         return [difference.text for difference in self.differences]
 

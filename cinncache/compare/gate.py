@@ -3,16 +3,17 @@
 from collections.abc import Mapping
 from fractions import Fraction
 from operator import attrgetter
-from typing import ClassVar, Literal
+from typing import Literal
 
 from msgspec import Struct
 
 from cinncache import advice
-from cinncache.compare.differ import Diff, HasDiff, diff_sides
+from cinncache.compare.differ import Diff, diff_sides
 from cinncache.compare.sides import Side
 from cinncache.compare.totals import LIMITS, BothTotals, SideTotals, is_exceeded, summed
 from cinncache.errors import Error
 from cinncache.model.builds import Notice
+from cinncache.public import Internal, Merged, View
 
 _TOTALS = {"gpu": "GPU time", "compile": "compile time", "kernels": "number of kernels"}
 
@@ -22,25 +23,24 @@ class Rules(Struct, frozen=True):
     allow_unknown: bool = False
 
 
-class Model(HasDiff):
-    OWN_KEYS: ClassVar = ("name", "state")
+class Model(View):
     name: str
     state: Literal["same", "changed", "added", "removed", "unknown"]
-    old: SideTotals | None
-    new: SideTotals | None
-    fails: bool = True
-    problem: str | None = None  # why it has no `diff`, although both sides have it
+    old: Internal[SideTotals | None]
+    new: Internal[SideTotals | None]
+    fails: Internal[bool] = True
+    problem: Internal[str | None] = None  # why it has no `diff`, although both sides have it
+    diff: Merged[Diff | None] = None
 
 
 class SuiteDiff(Struct):
     """The answer of `diff --each`."""
 
-    KEYS: ClassVar = ("models", "totals", "exceeded", "hints")
     models: list[Model]
     totals: BothTotals  # of the models that both sides have
     exceeded: list[str]  # by any model
     hints: list[str]
-    warnings: list[Notice] = []
+    warnings: Internal[list[Notice]] = []
 
     @property
     def fails(self) -> bool:

@@ -13,7 +13,7 @@ from cinncache.catalog.views import BuildView
 from cinncache.compare.pairing import Traits
 from cinncache.compare.totals import Loader, SideTotals, count_reordered_once
 from cinncache.compare.units import Unit, units_of
-from cinncache.model.builds import DerivedBuild, ProgramCount, Totals, total_seconds
+from cinncache.model.builds import DerivedBuild, Totals, total_seconds
 from cinncache.model.entries import Entry
 from cinncache.model.problems import Problem, first_cause_first
 
@@ -57,7 +57,7 @@ def whole(view: BuildView) -> Side:
     require_entries(view)
     side = part(view.reference, view, view.listed_entries)
     side.source_hints = source_hints(view)
-    return _with_totals(side, view.totals, view.programs(), view.failures)
+    return _with_totals(side, view.totals, view.failures)
 
 
 def model(name: str, build: DerivedBuild, texts: Callable[[Collection[str]], dict[str, str]]) -> Side:
@@ -67,11 +67,11 @@ def model(name: str, build: DerivedBuild, texts: Callable[[Collection[str]], dic
         entry.build = name
     side = Side(name, units_of(entries), partial(parse_computations, texts), settings=build.totals.settings)
     side.source_hints, side.has_records = side.advise(advice.SOURCE), build.totals.entries is not None
-    return _with_totals(side, build.totals, build.programs, build.failures)
+    return _with_totals(side, build.totals, build.failures)
 
 
-def _with_totals(side: Side, totals: Totals, programs: list[ProgramCount], failures: list[Problem]) -> Side:
-    seconds = total_seconds(programs)
+def _with_totals(side: Side, totals: Totals, failures: list[Problem]) -> Side:
+    seconds = total_seconds(totals.programs)
     side.totals = SideTotals(totals.groups, totals.entries, totals.kernels, seconds, totals.profile_ns)
     count_reordered_once(side.totals, side.units, side.load)
     side.error = next((f"{f.headline[:200]} ({f.evidence[0]})" for f in first_cause_first(failures)), None)

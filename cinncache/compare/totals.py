@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from fractions import Fraction
-from typing import Any, ClassVar
+from typing import Any
 
 from msgspec import Struct
 
@@ -20,6 +20,7 @@ from cinncache.ir.computation import Computation
 from cinncache.ir.forms import states_outputs
 from cinncache.ir.names import hash_in, stem_of
 from cinncache.model.entries import Entry
+from cinncache.public import Internal, own_keys
 
 # Gives the computation for each digest.
 Loader = Callable[[Iterable[str | None]], Mapping[str, Computation]]
@@ -28,25 +29,23 @@ LIMITS = {"gpu": "total_ns", "compile": "compile_seconds", "kernels": "kernels"}
 
 
 class SideTotals(Struct):
-    KEYS: ClassVar = ("groups", "entries", "kernels", "compile_seconds", "total_ns")
     groups: int | None = None
     entries: int | None = None
     kernels: int | None = None
     compile_seconds: float | None = None
     total_ns: int | None = None
-    may_vary: bool = False  # entries and kernels, between two runs of one script
-    lacks_kernels: bool = False  # some entries' kernels are unknown, so their count is too low
+    may_vary: Internal[bool] = False  # entries and kernels, between two runs of one script
+    lacks_kernels: Internal[bool] = False  # some entries' kernels are unknown, so their count is too low
 
 
 class BothTotals(Struct, frozen=True):
-    KEYS: ClassVar = ("old", "new")
     old: SideTotals
     new: SideTotals
 
 
 def summed(parts: Sequence[SideTotals]) -> SideTotals:
     """A total is unknown if that of a part is."""
-    columns = {key: [getattr(part, key) for part in parts] for key in SideTotals.KEYS}
+    columns = {key: [getattr(part, key) for part in parts] for key in own_keys(SideTotals)}
     sums: list[Any] = [round(sum(own), 3) if own and None not in own else None for own in columns.values()]
     return SideTotals(*sums)
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
-from typing import ClassVar
 
 from msgspec import Struct
 
@@ -13,7 +12,6 @@ from cinncache.model.entries import Entry
 
 
 class Cost(Struct, frozen=True):
-    KEYS: ClassVar = ("launches", "total_ns", "registers")
     launches: int
     total_ns: int
     registers: int | None

@@ -80,7 +80,7 @@ class Computation(Struct, frozen=True):
         return _digest(self.lines())
 
     def ordered_fingerprint(self) -> str:
-        """With the outputs as printed. cinncache 0.1 gave this value, so it stays a key."""
+        """With the outputs as printed, since their order is part of CINN's hash."""
         return _digest([*self.lines()[:-1], f"return {', '.join(self.output_order)}"])
 
 

@@ -66,6 +66,7 @@ def derive_build(inputs: list[Input]) -> DerivedBuild:
         without_ops=sum(not entry.outline and entry.state != "disk" for entry in listed),
         has_trace=bool(traces),
         settings=evident_settings(inputs, processes, entries),
+        programs=[program for result in compiled for program in result.programs],
     )
     order = {item.label: position for position, item in enumerate(inputs)}
     warnings = [*_damage_notices(inputs), *joiner.warnings(), *timer.warnings, *prints.warnings]
@@ -73,8 +74,7 @@ def derive_build(inputs: list[Input]) -> DerivedBuild:
     remarks = Remarks(
         warnings, joiner.notes + profile_notes, _missing_dumps(inputs, processes), _cache_faults(inputs)
     )
-    programs = [program for result in compiled for program in result.programs]
-    build = DerivedBuild(totals, remarks, programs, entries, errors.failures, traces, ranks)
+    build = DerivedBuild(totals, remarks, entries, errors.failures, traces, ranks)
     place_evidence(build, inputs)
     return build
 

@@ -1,13 +1,12 @@
 """A build, as derived from all its inputs."""
 
-from typing import ClassVar
-
 from msgspec import Struct
 
 from cinncache.advice import Setting
 from cinncache.model.entries import Entry
 from cinncache.model.problems import Problem
 from cinncache.model.traces import ProcessTrace
+from cinncache.public import Internal
 
 # Raise this with any change to what `link/` derives, or to an outline. Stored builds are then derived again.
 LINKER_VERSION = 3
@@ -22,8 +21,6 @@ class Rank(Struct, frozen=True):
 
 
 class ProgramCount(Struct):
-    KEYS: ClassVar = ("groups", "compile_seconds")
-
     groups: int | None
     compile_seconds: int | float | None = None
 
@@ -41,8 +38,6 @@ def total_seconds(programs: list[ProgramCount]) -> float | None:
 class Notice(Struct, frozen=True):
     """A warning about an input."""
 
-    KEYS: ClassVar = ("file", "line", "message")
-
     file: str
     line: int | None
     message: str
@@ -52,12 +47,10 @@ class Notice(Struct, frozen=True):
 
 
 class InputSummary(Struct, frozen=True):
-    KEYS: ClassVar = ("file", "kind")
-
     file: str
     kind: str
-    lines: int
-    lacks_errors: bool | None
+    lines: Internal[int]
+    lacks_errors: Internal[bool | None]
 
 
 class CacheFault(Struct, frozen=True):
@@ -81,6 +74,7 @@ class Totals(Struct, frozen=True):
     without_ops: int
     has_trace: bool
     settings: frozenset[Setting]  # that the inputs show were on
+    programs: list[ProgramCount]
 
 
 class Remarks(Struct, frozen=True):
@@ -95,7 +89,6 @@ class Remarks(Struct, frozen=True):
 class DerivedBuild(Struct, frozen=True):
     totals: Totals
     remarks: Remarks
-    programs: list[ProgramCount]
     entries: list[Entry]
     failures: list[Problem]
     traces: list[ProcessTrace]

@@ -1,11 +1,9 @@
 """A cache entry, the groups that it served, and the kernels that its host function launches.
 
-    group --link--> entry --link--> host function --link--> kernel
-
-`KEYS` names the attributes that are public: they are the keys of the JSON, and keep their meaning.
+group --link--> entry --link--> host function --link--> kernel
 """
 
-from typing import ClassVar, Literal
+from typing import Literal
 
 from msgspec import Struct, field
 
@@ -14,6 +12,7 @@ from cinncache.ir.dispatch import bucket_of
 from cinncache.ir.names import split_leaf, stem_of
 from cinncache.ir.outlines import Outline
 from cinncache.model.links import Certainty, Evidence, Link, each_line_once, new_id
+from cinncache.public import Internal, public
 
 # compiled: here. disk: loaded from the disk cache. earlier: a hit on a compilation before the log starts.
 # unfinished: begun and never inserted. seen: named by an input, with no cache record.
@@ -29,7 +28,6 @@ _LONGEST_SHORT_TITLE = 60
 class LaunchSize(Struct, frozen=True, array_like=True):
     """The launches of one kernel with one grid and block."""
 
-    KEYS: ClassVar = ("grid", "block", "launches", "total_ns")
     grid: tuple[int, ...]
     block: tuple[int, ...]
     launches: int
@@ -58,38 +56,28 @@ class Group(Struct, gc=False):
 class Kernel(Struct):
     """A device kernel: the code for one bucket of shapes."""
 
-    KEYS: ClassVar = (
-        "name",
-        "predicate",
-        "grid",
-        "block",
-        "launches",
-        "total_ns",
-        "registers",
-        "sizes",
-        "certainty",
-    )
-
     name: str
-    leaf: int | None
-    link: Link  # from its host function
-    source_digest: str | None = None
-    source: str | None = None  # loaded only for the questions that need it
-    source_at: Evidence | None = None  # its first line; only the linker has this
+    leaf: Internal[int | None]
+    link: Internal[Link]  # from its host function
+    source_digest: Internal[str | None] = None
+    source: Internal[str | None] = None  # loaded only for the questions that need it
+    source_at: Internal[Evidence | None] = None  # its first line; only the linker has this
     grid: list[str] | None = None
     block: list[str] | None = None
     launches: int | None = None
     total_ns: int | None = None
     registers: int | None = None
     sizes: list[LaunchSize] = []  # the grids and blocks that a profile shows, the slowest first
-    id: int = field(default_factory=new_id)
+    id: Internal[int] = field(default_factory=new_id)
 
     @property
+    @public
     def certainty(self) -> Certainty:
         """That its host function launches this code."""
         return self.link.certainty
 
     @property
+    @public
     def predicate(self) -> str | None:
         """When it is launched, as a Python expression over the symbols."""
         return bucket_of(self.name).python
@@ -103,64 +91,66 @@ class Kernel(Struct):
 class Entry(Struct):
     """One compiled result in one process's cache."""
 
-    KEYS: ClassVar = (
-        *("build", "process", "hash", "fingerprint", "host_function", "state", "description", "groups"),
-        *("ops", "origins", "layers", "kernels", "launches", "total_ns", "compile_seconds", "evidence"),
-    )
-
     process: str
     hash: str | None
     host_function: str | None
     state: State
-    link: Link  # to its host function
+    link: Internal[Link]  # to its host function
     build: str = ""
-    outline: Outline | None = None
-    ops_source: OpsSource = "own"
-    served: list[Group] = []
-    groups_complete: bool = False  # `served` has every group
-    program: int | None = None
-    thread: int | None = None
-    cache_off: bool = False
+    outline: Internal[Outline | None] = None
+    ops_source: Internal[OpsSource] = "own"
+    served: Internal[list[Group]] = []
+    groups_complete: Internal[bool] = False  # `served` has every group
+    program: Internal[int | None] = None
+    thread: Internal[int | None] = None
+    cache_off: Internal[bool] = False
     kernels: list[Kernel] = []
-    kernels_complete: bool = True  # no record that lists them was cut
-    contested: bool = False  # its kernels could be those of several processes' entries
+    kernels_complete: Internal[bool] = True  # no record that lists them was cut
+    contested: Internal[bool] = False  # its kernels could be those of several processes' entries
     launches: int | None = None
     total_ns: int | None = None
-    stage: Stage | None = None  # None without the records of the compile threads
+    stage: Internal[Stage | None] = None  # None without the records of the compile threads
     compile_seconds: float | None = None
-    symbol_sources: list[str] = []  # from the disk cache, in parameter order
-    notes: list[str] = []
-    id: int = field(default_factory=new_id)
+    symbol_sources: Internal[list[str]] = []  # from the disk cache, in parameter order
+    notes: Internal[list[str]] = []
+    id: Internal[int] = field(default_factory=new_id)
 
     @property
+    @public
     def fingerprint(self) -> str | None:
         return self.outline.fingerprint if self.outline and self.ops_source != "served" else None
 
     @property
+    @public
     def description(self) -> str | None:
         """What it computes, in a few words."""
         return self.outline.description if self.outline else None
 
     @property
+    @public
     def groups(self) -> list[str]:
         """The names of the groups that it served, as far as the inputs prove them."""
         return [group.name for group in self.served if group.name and group.link.certainty != "candidate"]
 
     @property
+    @public
     def ops(self) -> list[str] | None:
         return list(self.outline.op_names) if self.outline else None
 
     @property
+    @public
     def origins(self) -> list[str] | None:
         """The ops that its own were decomposed from."""
         return self.outline.origins if self.outline else None
 
     @property
+    @public
     def layers(self) -> list[str] | None:
         """The layers that Paddle names on its ops. They are hints: a name can be wrong."""
         return self.outline.layers if self.outline else None
 
     @property
+    @public
     def evidence(self) -> list[Evidence]:
         return each_line_once(self.link.evidence)
 

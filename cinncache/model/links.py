@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from itertools import count
-from typing import ClassVar, Literal, get_args
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -19,8 +19,6 @@ def weakest(*certainties: Certainty) -> Certainty:
 
 class Evidence(Struct, frozen=True, gc=False):
     """The first line, counted from 1, of a record that an answer rests on. `role` is for people."""
-
-    KEYS: ClassVar = ("file", "line", "role")
 
     file: str
     line: int

@@ -5,27 +5,26 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from typing import ClassVar, Protocol
-
-from msgspec import Struct
+from typing import Protocol
 
 from cinncache.ir.names import hash_in, parse_kernel_name, split_leaf, stem_of, without_companion
-from cinncache.model.entries import Entry, Group, Kernel, State
+from cinncache.model.entries import Entry, Group, Kernel
 from cinncache.model.links import Certainty, Evidence, each_line_once, weakest
+from cinncache.public import Internal, Merged, View, public
 
 
-class Match(Struct):
+class Match(View):
     """An entry that a key or an error leads to. It has the entry's keys, with `certainty` and `collision`."""
 
-    KEYS: ClassVar = (*Entry.KEYS, "certainty", "collision")
-
-    entry: Entry
-    start: Certainty  # that the key or error means the first thing on the path
-    group: Group | None = None  # the one that the key names
-    kernel: Kernel | None = None  # likewise
-    leaf: int | None = None  # likewise
-    by_stem: bool = False  # nothing but the ops in the name points to this entry
-    ends_at_entry: bool = False  # it is about the compilation, so it needs no link to a host function
+    entry: Merged[Entry]
+    start: Internal[Certainty]  # that the key or error means the first thing on the path
+    group: Internal[Group | None] = None  # the one that the key names
+    kernel: Internal[Kernel | None] = None  # likewise
+    leaf: Internal[int | None] = None  # likewise
+    by_stem: Internal[bool] = False  # nothing but the ops in the name points to this entry
+    ends_at_entry: Internal[bool] = (
+        False  # it is about the compilation, so it needs no link to a host function
+    )
 
     @property
     def group_certainty(self) -> Certainty:
@@ -33,6 +32,7 @@ class Match(Struct):
         return "candidate" if self.by_stem else self.group.link.certainty if self.group else "exact"
 
     @property
+    @public
     def certainty(self) -> Certainty:
         if self.ends_at_entry:
             return self.start
@@ -40,73 +40,15 @@ class Match(Struct):
         return weakest(self.start, self.group_certainty, *(link.certainty for link in links))
 
     @property
+    @public
     def evidence(self) -> list[Evidence]:
         return each_line_once([*(self.group.link.evidence if self.group else ()), *self.entry.link.evidence])
 
     @property
+    @public
     def collision(self) -> bool:
         """Whether groups that compute different things shared this entry."""
         return self.entry.is_collision
-
-    @property
-    def build(self) -> str:
-        return self.entry.build
-
-    @property
-    def process(self) -> str:
-        return self.entry.process
-
-    @property
-    def hash(self) -> str | None:
-        return self.entry.hash
-
-    @property
-    def fingerprint(self) -> str | None:
-        return self.entry.fingerprint
-
-    @property
-    def host_function(self) -> str | None:
-        return self.entry.host_function
-
-    @property
-    def state(self) -> State:
-        return self.entry.state
-
-    @property
-    def description(self) -> str | None:
-        return self.entry.description
-
-    @property
-    def groups(self) -> list[str]:
-        return self.entry.groups
-
-    @property
-    def ops(self) -> list[str] | None:
-        return self.entry.ops
-
-    @property
-    def origins(self) -> list[str] | None:
-        return self.entry.origins
-
-    @property
-    def layers(self) -> list[str] | None:
-        return self.entry.layers
-
-    @property
-    def kernels(self) -> list[Kernel]:
-        return self.entry.kernels
-
-    @property
-    def launches(self) -> int | None:
-        return self.entry.launches
-
-    @property
-    def total_ns(self) -> int | None:
-        return self.entry.total_ns
-
-    @property
-    def compile_seconds(self) -> float | None:
-        return self.entry.compile_seconds
 
 
 class EntryIndex(Protocol):

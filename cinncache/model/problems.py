@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from typing import ClassVar, Literal
+from typing import Literal
 
 from msgspec import Struct, field
 
@@ -10,15 +10,23 @@ from cinncache.model.links import Evidence, new_id
 from cinncache.model.matches import Match
 
 # compile: CINN failed to compile. kernel: one of its kernels failed. op: another op did.
-# accuracy: a check failed. fatal: anything else.
-Kind = Literal["compile", "kernel", "op", "accuracy", "fatal"]
+# accuracy: a check failed. fatal: any other error. The rest are faults of the cache, which `audit` finds.
+Kind = Literal[
+    "compile",
+    "kernel",
+    "op",
+    "accuracy",
+    "fatal",
+    "collision",
+    "would-collide",
+    "unfinished",
+    "incomplete-cache",
+]
 _DIAGNOSTIC = re.compile(r"\(\d+\): (?:catastrophic )?error")
 
 
 class FailedInput(Struct, frozen=True):
     """An operand of a failed op, and the op that produced it."""
-
-    KEYS: ClassVar = ("parameter", "type", "producer", "producer_source_id", "producer_origin_id")
 
     parameter: str | None
     type: str | None
@@ -28,17 +36,15 @@ class FailedInput(Struct, frozen=True):
 
 
 class Problem(Struct):
-    """The first cause of an error. Its wrappers and echoes are in its evidence. `KEYS` is for `trace`."""
+    """One cause. For an error, the errors that wrap it or follow from it are in its evidence.
 
-    KEYS: ClassVar = (
-        *("op", "source_id", "origin_id", "instruction", "message", "python_line", "enclosing"),
-        *("processes", "inputs", "evidence"),
-    )
+    `errors`, `accuracy`, `trace` and `audit` each show some of its attributes.
+    """
 
-    evidence: list[Evidence]
-    processes: list[str]  # it is in one of these
-    process_is_known: bool
     kind: Kind
+    evidence: list[Evidence]
+    processes: list[str] = []  # it is in one of these
+    process_is_known: bool = False
     matches: list[Match] = []
     count: int = 1
     op: str | None = None
@@ -72,7 +78,7 @@ class Problem(Struct):
     @property
     def is_executors(self) -> bool:
         """Whether it happened while ops ran."""
-        return self.kind not in ("compile", "fatal")
+        return self.kind in ("kernel", "op", "accuracy")
 
     @property
     def headline(self) -> str:

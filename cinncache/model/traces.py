@@ -1,26 +1,22 @@
 """What one process's executor lowered and ran. Stored as facts are: by position."""
 
 import re
-from typing import ClassVar
 
 from msgspec import Struct
 
 from cinncache.model.links import Evidence, Stretch, place_of
+from cinncache.public import Internal, public
 
 _TEMPORARY = re.compile(r"^0x[0-9a-f]+?[0-9]{19}(?:_inner_|(?=[a-z]+_))")
 
 
 class Operand(Struct, array_like=True):
-    KEYS: ClassVar = ("parameter", "type")
-
     type: str | None
-    producer: int | None = None  # position in the program's ops
+    producer: Internal[int | None] = None  # position in the program's ops
     parameter: str | None = None
 
 
 class Variable(Struct, frozen=True, array_like=True):
-    KEYS: ClassVar = ("name", "dtype", "place", "dims", "list_length", "parameter")
-
     name: str
     dtype: str | None
     place: str | None
@@ -60,28 +56,27 @@ class KernelRun(Struct, frozen=True, array_like=True, tag="kernel run"):
 class Seen(Struct, array_like=True):
     """One distinct state of an instruction's tensors."""
 
-    KEYS: ClassVar = ("count", "place", "inputs", "outputs")
-
-    tensors: Tensors
+    tensors: Internal[Tensors]
     count: int = 0
 
     @property
+    @public
     def place(self) -> str:
         return self.tensors.place
 
     @property
+    @public
     def inputs(self) -> list[Variable]:
         return list(self.tensors.inputs)
 
     @property
+    @public
     def outputs(self) -> list[Variable]:
         return list(self.tensors.outputs)
 
 
 class Reason(Struct, frozen=True, array_like=True):
     """Why a part of an op's kernel key was chosen."""
-
-    KEYS: ClassVar = ("about", "reason")
 
     about: str
     reason: str
@@ -91,9 +86,9 @@ class TracedOp(Struct, array_like=True):
     """Source op, kernel op and instruction. None is a join that the log does not determine."""
 
     op: str
-    line: int
+    line: Internal[int]
     depth: int = 0
-    opens: str | None = None  # the region that starts with this op: "body", "then" or "else"
+    opens: Internal[str | None] = None  # the region that starts with this op: "body", "then" or "else"
     source_id: int | None = None
     origin_id: int | None = None
     executed_as: str | None = None
@@ -106,13 +101,13 @@ class TracedOp(Struct, array_like=True):
     inputs: list[Operand] = []
     outputs: list[Operand] = []
     host_function: str | None = None
-    check: str | None = None  # the group that an accuracy_check names
+    check: Internal[str | None] = None  # the group that an accuracy_check names
     runs: int | None = None
-    finished: int = 0
-    threads: list[str] = []
+    finished: Internal[int] = 0
+    threads: Internal[list[str]] = []
     before: list[Seen] = []
     after: list[Seen] = []
-    more_states: bool = False  # there were more than are kept
+    more_states: Internal[bool] = False  # there were more than are kept
 
 
 class Program(Struct, array_like=True):

@@ -9,6 +9,7 @@ from typing import Any
 
 from cinncache.output.layout import Cell, Table, escape_controls, paragraphs
 from cinncache.output.privacy import for_sharing
+from cinncache.public import keys_of
 
 Document = dict[str, Any]
 
@@ -18,11 +19,11 @@ _PLAIN_CELL = re.compile(r"(?:[A-Za-z0-9 ,.:;%()/+=-]|(?<= -)>)*")
 
 
 def to_document(value: Any) -> Any:
-    """A result as JSON's values. An object's keys are the attributes that its type names in `KEYS`."""
+    """A result as JSON's values. An object's keys are its public attributes."""
     if value is None or isinstance(value, (str, int)):
         return value
-    if hasattr(value, "KEYS"):
-        return {key: to_document(getattr(value, key)) for key in value.KEYS}
+    if keys := keys_of(value):
+        return {key: to_document(getattr(value, key)) for key in keys}
     if isinstance(value, float):
         return value if math.isfinite(value) else str(value)
     if isinstance(value, dict):

@@ -16,6 +16,7 @@ from cinncache.compare.gate import Model, SuiteDiff
 from cinncache.compare.totals import SideTotals
 from cinncache.output.formats import as_comment, markdown_table, markdown_text
 from cinncache.output.layout import Cell, Table, columns, paragraphs, remarks, wrap
+from cinncache.public import own_keys
 from cinncache.words import plural
 
 _SHOWN = ("groups", "kernels", "compile_seconds", "total_ns")
@@ -75,12 +76,13 @@ def table(result: SuiteDiff) -> Table:
     rows: list[tuple[Cell, ...]] = [
         (
             *(model.name, model.state, " ".join(model.diff.exceeded) if model.diff else None),
-            *(getattr(side, key, None) for key in SideTotals.KEYS for side in (model.old, model.new)),
+            *(getattr(side, key, None) for key in own_keys(SideTotals) for side in (model.old, model.new)),
         )
         for model in result.models
     ]
     return Table(
-        ("model", "state", "exceeded", *(f"{s}_{k}" for k in SideTotals.KEYS for s in ("old", "new"))), rows
+        ("model", "state", "exceeded", *(f"{s}_{k}" for k in own_keys(SideTotals) for s in ("old", "new"))),
+        rows,
     )
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
-from typing import ClassVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -23,6 +22,7 @@ from cinncache.ir.ops import NULL_VALUE
 from cinncache.ir.programs import JIT_KERNEL
 from cinncache.model.matches import Match
 from cinncache.model.traces import TracedOp
+from cinncache.public import Internal
 
 _MOST_STEPS = 10_000
 _MOST_SIZES = 8
@@ -31,19 +31,17 @@ _MOST_SIZES = 8
 class Repro(Struct):
     """The answer of `repro`. With no match, it has no script."""
 
-    KEYS: ClassVar = ("file", "match", "sizes", "notes", "nearest", "hints")
-
-    key: str
+    key: Internal[str]
     match: Match | None = None
-    wired: Wired | None = None
+    wired: Internal[Wired | None] = None
     sizes: list[Sizes] = []
-    sizes_source: str = ""
-    groups: int = 1
+    sizes_source: Internal[str] = ""
+    groups: Internal[int] = 1
     notes: list[str] = []  # the script prints them too
     nearest: list[str] = []
     hints: list[str] = []
     file: str | None = None
-    script: str | None = None
+    script: Internal[str | None] = None
 
 
 def plan_repro(view: BuildView, key: str, shape: Mapping[str, int]) -> Repro:

@@ -11,12 +11,13 @@ from cinncache.link.processes.incidents import CHECK_OP, assertion_site
 from cinncache.model.entries import Entry
 from cinncache.model.links import Evidence
 from cinncache.model.problems import Kind, Problem
+from cinncache.public import Internal
 
 _MOST_ECHOES = 8
 
 
 class Errors(Struct, frozen=True):
-    failures: list[Problem]
+    failures: Internal[list[Problem]]
     ended: set[str]  # the processes that a launcher ended because another had failed
 
 
@@ -60,7 +61,7 @@ def _ended_by_launcher(causes: list[ErrorReport]) -> dict[int, ErrorReport]:
 
 def _describe(telling: ErrorReport, suspects: list[Dumps], culprits: Culprits) -> Problem:
     incident, labels = telling.incident, [suspect.label for suspect in suspects]
-    failure = Problem([], labels, telling.certain, "fatal", count=incident.count)
+    failure = Problem("fatal", [], labels, telling.certain, count=incident.count)
     failure.quoted_rank, host = incident.quoted_rank, None
     if incident.alarm:
         failure.evidence.append(Evidence(telling.item.label, incident.line, "error"))
