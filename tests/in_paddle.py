@@ -6,6 +6,7 @@ For each it writes SCRIPT.json with what happened, and SCRIPT.npz with the value
 import importlib.util
 import json
 import sys
+import types
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,7 @@ def built_for_cinn(script, graph, calls):
         shapes.extend(op.str_attr("sym_shape_str").partition("]")[0].partition("[")[2] for op in probes)
         return 1, []
 
-    script.apply_cinn = infer
+    script.program.apply_cinn = infer
     return script.build(graph, calls, "cinn", "cpu"), [text.split(", ") if text else [] for text in shapes]
 
 
@@ -35,6 +36,9 @@ def run(path):
     spec = importlib.util.spec_from_file_location("reproducer", path)
     script = sys.modules["reproducer"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(script)
+    script = types.SimpleNamespace(**vars(script))
+    for name in ("graph", "inputs", "program"):
+        vars(script).update(vars(sys.modules[f"repro.execute.runner.{name}"]))
     graph = script.graph_of(script.INPUTS, script.OPS, script.OUTPUTS)
     calls = {name: call for name, _, call in script.OPS}
     built = {way: script.build(graph, calls, way, "cpu") for way in ("plain", "float64")}

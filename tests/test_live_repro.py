@@ -20,7 +20,9 @@ pytestmark = pytest.mark.paddle
 
 ROUNDTRIP = sorted(path.stem for path in (DATA / "roundtrip").glob("*.log"))
 STAND_IN = """
-real_description = describe_paddle
+import os
+import numpy as np
+real_description = program.describe_paddle
 def describe_paddle():
     return real_description()[0], True, False, False
 
@@ -32,6 +34,9 @@ def apply_cinn(program):
                 x = op.operand_source(0)
                 op.result(0).replace_all_uses_with({new})
     return {kernels}, []
+
+program.apply_cinn = apply_cinn
+sys.modules["repro.execute.runner.main"].describe_paddle = describe_paddle
 
 """
 ROW = "f32[S0,768]"

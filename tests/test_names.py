@@ -1,9 +1,10 @@
+import math
 import random
 
 import pytest
 
-from cinncache.ir.dispatch import bucket_of
-from cinncache.ir.expr import Operation, evaluate, parse_predicate, to_python
+from cinncache.ir.dispatch import UnknownDispatchError, bucket_of, launched
+from cinncache.ir.expr import Operation, evaluate, parse_predicate, parse_size, to_python, to_text
 from tests.conftest import save
 from tests.groups import chain
 from tests.logs import LARGE, SMALL, Log, kernel_name
@@ -155,3 +156,44 @@ def test_bucket_that_is_said_never_to_run_holds_no_size(seed):
         dead += [bucket.predicate] if bucket.never_runs else []
     shapes = [{"S0": a, "S1": b} for a in range(12) for b in range(12)]
     assert not any(evaluate(predicate, shape) for predicate in dead for shape in shapes)
+
+
+@pytest.mark.parametrize("operator", ["DIV", "MOD"])
+@pytest.mark.parametrize(
+    "divisor", [4, -4, Operation("SUB", ("S1", 7)), Operation("MUL", ("S1", 2))], ids=str
+)
+def test_printed_division_means_what_c_computes(operator, divisor):
+    expr = Operation("ADD", (Operation(operator, (Operation("SUB", ("S0", 5)), divisor)), 1))
+    for size in range(20):
+        sizes = {"S0": size, "S1": 3}
+        a, b = size - 5, evaluate(divisor, sizes)
+        expected = 1 + int(a / b if operator == "DIV" else math.fmod(a, b))
+        assert evaluate(expr, sizes) == expected
+        assert eval(to_python(expr), sizes) == expected
+        assert evaluate(parse_size(to_python(expr)), sizes) == expected
+        assert evaluate(parse_size(to_text(expr)), sizes) == expected
+
+
+def test_shape_and_the_predicate_agree_on_a_negative_division(cli):
+    name = "fn_a__COND__FPA__FPA__FPA_S0SUB5ll_BPA_DIV4ll_BPA_GE0ll_BPA___kernel"
+    path = save("k.cu", f"__global__\nvoid {name}(int64_t S0)\n{{\n}}\n")
+    (kernel,) = cli.json("source", "fn_a_", path, "--shape", "S0=3")["kernels"]
+    assert eval(kernel["predicate"], {"S0": 3}) is True
+    assert eval(kernel["predicate"], {"S0": 1}) is False
+    assert bucket_of(name).phrase == "(S0 - 5)/4 >= 0"
+
+
+def test_deeply_nested_division_has_no_python_form():
+    expr = "S0"
+    for _ in range(40):
+        expr = Operation("DIV", (Operation("SUB", (expr, 1)), 2))
+    assert to_python(expr) is None
+
+
+def test_last_kernel_whose_condition_holds_is_launched():
+    small, large = (f"fn_a__COND__FPA_S0{test}8ll_BPA___kernel" for test in ("LE", "GE"))
+    assert [launched([small, large], {"S0": size}) for size in (7, 8)] == [small, large]
+    assert launched([small], {"S0": 9}) is None
+    assert launched(["fn_a__kernel"], {}) == "fn_a__kernel"
+    with pytest.raises(UnknownDispatchError):
+        launched([small], {})

@@ -84,12 +84,13 @@ def test_no_dynamic_dim_is_advised_for_channel_counts(cli):
     assert not any("dynamic" in saving for saving in answer["savings"])
 
 
-def test_fingerprint_with_shuffled_outputs_stays_a_key():
+def test_only_the_fingerprint_is_a_key_when_outputs_are_shuffled():
     build = cinncache.read(real("b_g3/transformer"))
     shuffled = [entry for entry in build.entries() if entry.outline.ordered != entry.fingerprint]
     assert shuffled
     for entry in shuffled:
-        assert entry.hash in [match.hash for match in build.lookup(entry.outline.ordered).matches]
+        assert entry.hash in [match.hash for match in build.lookup(entry.fingerprint).matches]
+        assert build.lookup(entry.outline.ordered).matches == []
 
 
 def test_list_describes_each_entry_without_cutting_anything(cli):

@@ -14,6 +14,7 @@ import pytest
 import cinncache
 from cinncache.execute import literals
 from cinncache.execute.ops import CALLS
+from cinncache.execute.runner import shrinking
 from cinncache.execute.runner.children import run_error
 from cinncache.execute.runner.graph import Graph, narrowed, widened
 from cinncache.execute.runner.shrinking import shrink
@@ -37,8 +38,10 @@ def test_every_row_of_the_table_has_a_case():
 
 def test_script_imports_only_numpy_and_gives_no_verdict_without_paddle(cli):
     assert cli("repro", "fn_exp_add__0", SAMPLES / "failed-check", "-o", "r.py").status == 0
-    nodes = list(ast.walk(ast.parse(Path("r.py").read_text())))
-    modules = [n.module for n in nodes if isinstance(n, ast.ImportFrom)]
+    top = list(ast.walk(ast.parse(Path("r.py").read_text())))
+    carried = [n.value for n in top if isinstance(n, ast.Constant) and "\nimport " in str(n.value)]
+    nodes = top + [node for source in carried for node in ast.walk(ast.parse(source))]
+    modules = [n.module for n in nodes if isinstance(n, ast.ImportFrom) and not n.level]
     modules += [alias.name for n in nodes if isinstance(n, ast.Import) for alias in n.names]
     assert {name.split(".")[0] for name in modules} - sys.stdlib_module_names == {"numpy"}
     save("paddle.py", "raise ImportError('a broken build')")
@@ -46,10 +49,9 @@ def test_script_imports_only_numpy_and_gives_no_verdict_without_paddle(cli):
     assert (done.returncode, "no verdict. ImportError: a broken build" in done.stdout) == (125, True)
 
 
-def test_runners_modules_define_each_name_once():
+def test_script_carries_each_module_unchanged():
     script = cinncache.read(SAMPLES / "failed-check").repro("fn_exp_add__0").script
-    names = re.findall(r"(?m)^(?:def |class )?(\w+)(?:\(|:| = )", script.partition("ORIGIN")[2])
-    assert len(names) == len(set(names)) > 50
+    assert Path(shrinking.__file__).read_text() in script
 
 
 def test_accuracy_and_errors_end_with_a_command_that_works(cli):

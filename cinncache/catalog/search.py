@@ -10,19 +10,11 @@ from sqlalchemy import ColumnElement, Connection, bindparam, func, or_, select
 from cinncache.catalog import schema
 from cinncache.catalog.chain import load_entries
 from cinncache.catalog.rows import KEYS, rows_for
+from cinncache.ir.dtypes import SHORT_NAMES
 from cinncache.model.entries import Entry
 
 _E, _C, _O, _P = (table.c for table in (schema.entries, schema.computations, schema.ops, schema.processes))
 _DIALECTS = ("", "pd_op.", "cinn_op.", "builtin.", "cf.")
-_DTYPES = {
-    **{
-        f"{name}{bits}": f"{short}{bits}"
-        for bits in (16, 32, 64)
-        for name, short in (("float", "f"), ("fp", "f"))
-    },
-    **{f"{name}{bits}": f"{name[0]}{bits}" for bits in (8, 16, 32, 64) for name in ("int", "uint")},
-    **{"bfloat16": "bf16", "bool": "b"},
-}
 _OF_BUILDS = select(_E.id, _P.build_id).join_from(schema.entries, schema.processes)
 _STRUCTURES = (
     _OF_BUILDS.with_only_columns(_E.id, _C.structure)
@@ -44,7 +36,7 @@ class Filters(Struct, frozen=True):
         of_ops += [or_(_holds(_O.origin, self.origin), _holds(_O.layer, self.origin))] if self.origin else []
         whole: list[ColumnElement[bool]] = [_C.is_dynamic] if self.dynamic else []
         if dtype := (self.dtype or "").strip().lower():
-            whole.append(_holds(_C.dtypes, f" {_DTYPES.get(dtype, dtype)} "))
+            whole.append(_holds(_C.dtypes, f" {SHORT_NAMES.get(dtype.replace('fp', 'float'), dtype)} "))
         return [
             *(select(_O.op).where(_O.computation_id == _E.computation_id, test).exists() for test in of_ops),
             *(select(_C.id).where(_C.id == _E.computation_id, test).exists() for test in whole),

@@ -12,6 +12,7 @@ from cinncache.catalog.prints import load_groups
 from cinncache.catalog.views import BuildView
 from cinncache.commands.lookup import collision_warnings, match_hints, match_lines, repro_command
 from cinncache.errors import Error
+from cinncache.ir.dtypes import DTYPES
 from cinncache.model.problems import Problem, first_cause_first
 from cinncache.output.answers import TableAnswer
 from cinncache.output.formats import to_document
@@ -22,7 +23,6 @@ from cinncache.words import plural
 _RUN_AGAIN = "cinncache run --accuracy -- python train.py"
 _TIGHT_TOLERANCE = 1e-5
 _JUST_PAST = 10
-_FLAG_SUFFIXES = {"f32": "fp32", "f16": "fp16", "bf16": "bf16"}
 _REDUCTIONS = ("reduce_sum", "reduce_prod", "sum", "mean", "prod", "variance")
 
 
@@ -206,7 +206,7 @@ def _hints(view: BuildView, check: FailedCheck) -> list[str]:
 def _how_to_get_past(check: FailedCheck) -> str:
     """Paddle has a pair of flags for each of three element types."""
     types = "".join(item.type or "" for item in check.problem.inputs[:1])
-    suffix = next((suffix for name, suffix in _FLAG_SUFFIXES.items() if types.startswith(name)), None)
+    suffix = next((dtype.flag for name, dtype in DTYPES.items() if types.startswith(f"{name}[")), None)
     flags = " and ".join(f"FLAGS_accuracy_check_{name}_{suffix or 'fp32'}" for name in ("rtol", "atol"))
     return f"to get past this check, raise {flags}" + ("" if suffix else " (or _fp16, or _bf16)")
 

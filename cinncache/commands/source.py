@@ -21,7 +21,7 @@ from cinncache.commands.options import (
 from cinncache.errors import Error
 from cinncache.ir.code import symbol_parameters
 from cinncache.ir.dims import SYMBOL, in_symbol_order
-from cinncache.ir.dispatch import bucket_of
+from cinncache.ir.dispatch import UnknownDispatchError, bucket_of, launched
 from cinncache.ir.expr import evaluate, parse_size, symbols_of
 from cinncache.ir.groups import Group, printed_inputs
 from cinncache.model.entries import Entry, Kernel
@@ -160,7 +160,7 @@ def symbol_origins(entry: Entry, group: Group | None) -> dict[str, str]:
 def _dispatch(
     view: BuildView, entry: Entry, kernels: list[Kernel], sizes: dict[str, int], symbols: dict[str, str]
 ) -> list[Kernel]:
-    """The host tests its kernels from the last in the source to the first. Each leaf does its own."""
+    """The kernel that each leaf launches."""
     if not entry.kernels_complete:
         raise Error(
             f"the source of {entry.short_title} is incomplete, and the host tests the last kernels first, "
@@ -179,26 +179,15 @@ def _dispatch(
                 for symbol in missing
             ),
         )
-    by_leaf: defaultdict[int | None, list[Kernel]] = defaultdict(list)
+    by_leaf: defaultdict[int | None, dict[str, Kernel]] = defaultdict(dict)
     for kernel in kernels:
-        by_leaf[kernel.leaf].append(kernel)
-    launched = (next((k for k in reversed(own) if _holds(k, sizes)), None) for own in by_leaf.values())
-    return [kernel for kernel in launched if kernel]
-
-
-def _holds(kernel: Kernel, sizes: dict[str, int]) -> bool:
-    bucket = bucket_of(kernel.name)
-    if bucket.predicate is None:
-        if "_COND_" not in kernel.name:
-            return True
-        raise Error(
-            f"which kernel is launched is unknown: the condition {bucket.phrase} cannot be evaluated",
-            "leave out --shape to see them all",
-        )
+        by_leaf[kernel.leaf][kernel.name] = kernel
     try:
-        return bool(evaluate(bucket.predicate, sizes))
-    except ZeroDivisionError:
-        raise Error(f"the condition {bucket.python} divides by zero at this shape") from None
+        return [own[name] for own in by_leaf.values() if (name := launched(list(own), sizes))]
+    except UnknownDispatchError as error:
+        raise Error(
+            f"which kernel is launched is unknown: {error}", "leave out --shape to see them all"
+        ) from None
 
 
 def _comment(text: str) -> list[str]:

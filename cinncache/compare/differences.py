@@ -2,6 +2,7 @@
 
 import difflib
 from collections import Counter
+from collections.abc import Sequence
 from itertools import pairwise, zip_longest
 
 from msgspec import Struct
@@ -103,7 +104,7 @@ def _changed_attributes(
     ]
 
 
-def _align(old: tuple[Node, ...], new: tuple[Node, ...]) -> list[tuple[int, int]]:
+def align_ops(old: Sequence[Node], new: Sequence[Node]) -> list[tuple[int, int]]:
     """The longest common run of op names; of equal runs, the one that keeps most attributes and types."""
     if len(old) * len(new) > _MAX_ALIGNMENT_CELLS:
         matcher = difflib.SequenceMatcher(None, [n.name for n in old], [n.name for n in new], autojunk=False)
@@ -147,7 +148,7 @@ class _Comparison:
         self.same_ops = old.op_names == new.op_names
         self.found: list[Difference] = []
         self.pairs = (
-            [(i, i) for i in range(len(old.nodes))] if self.same_ops else _align(old.nodes, new.nodes)
+            [(i, i) for i in range(len(old.nodes))] if self.same_ops else align_ops(old.nodes, new.nodes)
         )
         self.moved = dict(self.pairs)
         self.kept = set(self.moved.values())

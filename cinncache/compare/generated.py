@@ -4,6 +4,7 @@ Baselines keep the digests in `Generated`. Whatever changes them needs a new for
 """
 
 import hashlib
+import re
 from collections.abc import Hashable
 
 from msgspec import Struct
@@ -12,6 +13,7 @@ from cinncache.compare.differences import Difference
 from cinncache.ir.code import normal_tokens, normalise_code, without_counters
 from cinncache.ir.dims import SYMBOL
 from cinncache.ir.dispatch import bucket_of
+from cinncache.ir.expr import to_text
 from cinncache.model.entries import Entry, Kernel
 
 _MOST_REMEMBERED = 20_000
@@ -59,7 +61,8 @@ def _form_of(kernel: Kernel) -> KernelForm:
 
     if len(_forms) > _MOST_REMEMBERED:
         _forms.clear()
-    predicate = renumber(bucket.python or bucket.phrase)
+    spelled = bucket.phrase if bucket.predicate is None else to_text(bucket.predicate)
+    predicate = renumber(re.sub("/+", "//", spelled))  # a baseline's digest has one sign for every division
     return _forms.setdefault(
         key,
         KernelForm(_digest(predicate), _digest(normal_tokens(kernel.source or "")), renumber(bucket.phrase)),

@@ -7,10 +7,11 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
+from os.path import commonprefix
 from typing import Any
 
-from cinncache.compare.differences import DIM_ATTRIBUTES
-from cinncache.ir.computation import Computation
+from cinncache.compare.differences import DIM_ATTRIBUTES, align_ops
+from cinncache.ir.computation import Computation, Node
 
 _COMPARE_ALL_UP_TO = 48
 _VISITS = 160
@@ -165,12 +166,11 @@ def _size_order(traits: Traits) -> list[tuple[int, str]]:
 
 def pair_similar_ops(old: Pool, new: Pool) -> dict[int, int]:
     """Only groups that kept more than half of their ops in order: a false pair misleads more than none."""
-    old_names = {i: traits.computation.op_names for i, traits in old.items()}
     new_names = {j: traits.computation.op_names for j, traits in new.items()}
     shares: defaultdict[int, dict[int, float]] = defaultdict(dict)  # of ops kept, for each possible pair
 
     def cost(i: int, j: int) -> tuple[float, bool, int] | None:
-        kept = _longest_common(old_names[i], new_names[j]) / max(len(old_names[i]), len(new_names[j]), 1)
+        kept = _share_kept(old[i].computation.nodes, new[j].computation.nodes)
         if kept <= 0.5:
             return None
         shares[i][j] = kept
@@ -193,13 +193,11 @@ def pair_similar_ops(old: Pool, new: Pool) -> dict[int, int]:
     return {i: j for i, j in pairs.items() if j in strong or not is_rivalled(i, j)}
 
 
-def _longest_common(a: Sequence[str], b: Sequence[str]) -> int:
-    """The length of the longest common subsequence, with one bit for each column of the usual table."""
-    places: dict[str, int] = {}
-    for position, name in enumerate(a):
-        places[name] = places.get(name, 0) | 1 << position
-    row = everything = (1 << len(a)) - 1
-    for name in b:
-        matched = row & places.get(name, 0)
-        row = ((row + matched) | (row - matched)) & everything
-    return len(a) - row.bit_count()
+def _share_kept(old: Sequence[Node], new: Sequence[Node]) -> float:
+    """The share of their ops that two groups have in the same order; 0 if it is surely at most half."""
+    size, names = max(len(old), len(new), 1), [[node.name for node in nodes] for nodes in (old, new)]
+    if 2 * (Counter(names[0]) & Counter(names[1])).total() <= size:
+        return 0
+    start = len(commonprefix(names))  # noqa: RUF071
+    end = len(commonprefix([own[start:][::-1] for own in names]))  # noqa: RUF071
+    return (start + end + len(align_ops(old[start : len(old) - end], new[start : len(new) - end]))) / size

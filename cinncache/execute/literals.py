@@ -6,11 +6,10 @@ from collections.abc import Callable
 
 from cinncache.ir.brackets import PirSyntaxError
 from cinncache.ir.dims import SYMBOL, Dim, parse_dim
-from cinncache.ir.dtypes import DTYPES
+from cinncache.ir.dtypes import DTYPES, SHORT_NAMES
+from cinncache.ir.expr import DIM_FUNCTIONS
 from cinncache.ir.tensors import Tensor, implied_dims
 
-_SHORT_NAMES = {dtype.name: short for short, dtype in DTYPES.items()}
-DIM_FUNCTIONS = ("Add", "Mul", "Div", "Min", "Max", "Broadcast")
 _INTEGER = re.compile(r"-?[0-9]{1,19}")
 _NUMBER = re.compile(r"-?(?:[0-9]{1,20}(?:\.[0-9]{0,20})?(?:e[-+]?[0-9]{1,3})?|inf|nan)")
 _CONSTANTS = (
@@ -71,9 +70,9 @@ def number(text: str) -> str:
 def dtype(text: str) -> str:
     if text == "Undefined":
         return "None"
-    if text not in _SHORT_NAMES:
+    if text not in SHORT_NAMES:
         raise NotLiteralError("an element type that CINN takes")
-    return f'dtype("{_SHORT_NAMES[text]}")'
+    return f'dtype("{SHORT_NAMES[text]}")'
 
 
 KINDS: dict[str, Callable[[str], str]] = {

@@ -8,6 +8,7 @@ from cinncache.execute.literals import NotLiteralError
 from cinncache.ir.brackets import read_whole_list
 from cinncache.ir.computation import GENERATE_SHAPE, arithmetic_attributes
 from cinncache.ir.dims import Dim, parse_attribute_dim
+from cinncache.ir.expr import DIM_FUNCTIONS
 from cinncache.ir.ops import Op, unquoted
 
 _UNARY = (
@@ -156,6 +157,6 @@ def _shape_part(dim: Dim, bound: Mapping[str, str]) -> str:
     tag, terms = dim[0], [_shape_part(operand, bound) for operand in dim[1]]
     if tag == "Negative":
         tag, terms = "Mul", [*terms, "-1"]
-    if tag not in literals.DIM_FUNCTIONS:
+    if tag not in DIM_FUNCTIONS:
         raise ValueError("it has an unknown kind of dim")
     return f'combine("{tag}", {", ".join(terms)})'

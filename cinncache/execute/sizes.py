@@ -3,11 +3,13 @@
 import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 
-from cinncache.ir.dims import SYMBOL, Dim, in_symbol_order, parse_dim
-from cinncache.ir.dispatch import bucket_of
-from cinncache.ir.expr import evaluate
+from cinncache.ir.dims import SYMBOL, Renumbering, in_symbol_order, parse_dim
+from cinncache.ir.dispatch import UnknownDispatchError, bucket_of, launched
+from cinncache.ir.expr import Expr, Operation, evaluate, parse_size, parts_of
 from cinncache.ir.groups import Group
 from cinncache.model.entries import Kernel
 
@@ -15,7 +17,7 @@ Sizes = dict[str, int]
 MOST_ELEMENTS = 1 << 24
 _LARGE = 4096  # elements: CINN's first bucket ends at 1,023
 _PRIMES = (3, 5, 7, 2, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53)
-_LADDER = (
+_LADDER: tuple[int, ...] = (
     1,
     2,
     3,
@@ -37,30 +39,27 @@ _LADDER = (
     2048,
     4099,
     8192,
-    40000,
-    1 << 18,
-    1 << 21,
 )
+_LADDER += (40000, 1 << 18, 1 << 21)
 _MOST_TRIES = 3000
 _MOST_ONES = 6
 
 
-class _InvalidError(Exception):
-    pass
+@lru_cache(maxsize=4096)
+def _parsed(dim: str) -> Expr | None:
+    return parse_size(Renumbering(keep=True).dim(parse_dim(dim)))
 
 
-def _value(dim: Dim, sizes: Mapping[str, int]) -> int:
-    if isinstance(dim, str):
-        return sizes[dim] if dim.startswith("S") else int(dim)
-    tag, values = dim[0], [_value(operand, sizes) for operand in dim[1]]
-    if tag == "Div":
-        if not values[1] or values[0] % values[1]:
-            raise _InvalidError
-        return values[0] // values[1]
-    if tag == "Broadcast" and len(set(values) - {1}) > 1:
-        raise _InvalidError
-    functions = {"Add": sum, "Mul": math.prod, "Min": min, "Negative": lambda one: -one[0]}
-    return int(functions.get(tag, max)(values))  # type: ignore[operator]
+def _size_of(dim: str, sizes: Mapping[str, int]) -> int:
+    """Raises ArithmeticError unless each Div is exact, and the dims of each Broadcast are equal or 1."""
+    if (expr := _parsed(dim)) is None:
+        raise ArithmeticError
+    for part in parts_of(expr):
+        if isinstance(part, Operation) and part.operator in ("DIV", "BROADCAST"):
+            values = [evaluate(operand, sizes) for operand in part.operands]
+            if values[0] % values[1] if part.operator == "DIV" else len(set(values) - {1}) > 1:
+                raise ArithmeticError
+    return evaluate(expr, sizes)
 
 
 class Shapes:
@@ -84,12 +83,12 @@ class Shapes:
     def elements(self, sizes: Mapping[str, int], least: int = 1) -> int | None:
         """Of the largest dynamic tensor; None if the sizes break a constraint."""
         try:
-            values = {shape: [_value(parse_dim(dim), sizes) for dim in shape] for shape in self._shapes}
+            values = {shape: [_size_of(dim, sizes) for dim in shape] for shape in self._shapes}
             counts = [
-                [math.prod(_value(parse_dim(dim), sizes) for dim in shape) for shape in pair]
+                [math.prod(_size_of(dim, sizes) for dim in shape) for shape in pair]
                 for pair in self._reshapes
             ]
-        except _InvalidError:
+        except ArithmeticError:
             return None
         pairs = (pair for shape, own in values.items() for pair in zip(shape, own, strict=True))
         if any(a != b for a, b in counts) or any(size < least and not dim.isdigit() for dim, size in pairs):
@@ -120,10 +119,12 @@ class Shapes:
         valid = [pair for pair in self.valid({}) if pair[1] <= MOST_ELEMENTS]
         valid[1:] = sorted(valid[1:], key=lambda pair: (1 in pair[0].values(), pair[1]))
         first_leaf = [kernel for kernel in kernels if kernel.leaf == kernels[0].leaf]
+        buckets = {kernel.name: kernel.bucket for kernel in first_leaf}
         reached: dict[str, Sizes] = {}
         for sizes, _ in valid:
-            if launched := _launched(first_leaf, sizes):
-                reached.setdefault(launched.bucket, sizes)
+            with suppress(UnknownDispatchError):
+                if name := launched(list(buckets), sizes):
+                    reached.setdefault(buckets[name], sizes)
         chosen = list(reached.values()) or [sizes for sizes, _ in valid[:1]]
         if not reached:  # the buckets are unknown, so try each side of the usual limit
             small = [sizes for sizes, elements in valid if elements < 1024]
@@ -139,12 +140,3 @@ class Shapes:
             if reached and k.bucket not in reached and not bucket_of(k.name).never_runs
         ]
         return list({tuple(sizes.items()): sizes for sizes in chosen}.values()), missed
-
-
-def _launched(kernels: list[Kernel], sizes: Sizes) -> Kernel | None:
-    """The host tests its kernels from the last to the first."""
-    try:
-        pairs = ((kernel, bucket_of(kernel.name).predicate) for kernel in reversed(kernels))
-        return next((kernel for kernel, test in pairs if test is not None and evaluate(test, sizes)), None)
-    except (KeyError, ZeroDivisionError):
-        return None

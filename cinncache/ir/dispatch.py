@@ -1,12 +1,13 @@
-"""A kernel's shape bucket, for programs and for people: `1 <= S0*18 <= 1023, 32-bit index`."""
+"""Which kernel a host function launches, and each kernel's bucket in words: `1 <= S0*18 <= 1023`."""
 
 import math
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from msgspec import Struct
 
-from cinncache.ir.expr import Expr, Operation, evaluate, parse_predicate, symbols_of, to_python
+from cinncache.ir.expr import Expr, Operation, evaluate, parse_predicate, symbols_of, to_python, to_text
 from cinncache.ir.names import parse_kernel_name
 
 _INT32_MAX = 2**31 - 1
@@ -36,6 +37,31 @@ def _bucket(condition: str | None) -> Bucket:
     never_runs = conditions.contradict()
     phrase = ", ".join(conditions.in_words() + (["never runs"] if never_runs else [])) or "any shape"
     return Bucket(predicate, to_python(predicate), phrase, never_runs)
+
+
+class UnknownDispatchError(ValueError):
+    """A condition cannot be evaluated at these sizes."""
+
+
+def launched(kernel_names: Sequence[str], sizes: Mapping[str, int]) -> str | None:
+    """The kernel that the host launches, of one leaf's kernels in source order. None if no bucket holds the sizes.
+
+    The host tests them from the last to the first. A kernel with no condition always passes.
+    """
+    for name in reversed(kernel_names):
+        bucket = bucket_of(name)
+        if "_COND_" not in name:
+            return name
+        if bucket.predicate is None or not symbols_of(bucket.predicate) <= sizes.keys():
+            raise UnknownDispatchError(f"the condition {bucket.phrase} cannot be evaluated")
+        try:
+            if evaluate(bucket.predicate, sizes):
+                return name
+        except ZeroDivisionError:
+            raise UnknownDispatchError(
+                f"the condition {bucket.phrase} divides by zero at this shape"
+            ) from None
+    return None
 
 
 class _Bound(Struct, frozen=True):
@@ -80,8 +106,8 @@ def _factors(size: Expr) -> tuple[int, tuple[str, ...]]:
     factors = _operands(size, "MUL")
     coefficient = math.prod(factor for factor in factors if isinstance(factor, int))
     if coefficient < 1:
-        return 1, (to_python(size),)
-    return coefficient, tuple(sorted(to_python(factor) for factor in factors if not isinstance(factor, int)))
+        return 1, (to_text(size),)
+    return coefficient, tuple(sorted(to_text(factor) for factor in factors if not isinstance(factor, int)))
 
 
 class _Conditions:
@@ -109,9 +135,9 @@ class _Conditions:
         ranges: dict[str, list[_Bound]] = {}
         for bound in self.bounds:
             if bound.is_lower or bound.limit != _INT32_MAX:
-                ranges.setdefault(to_python(bound.size, binding=5), []).append(bound)
+                ranges.setdefault(to_text(bound.size, binding=5), []).append(bound)
         parts = [_range(size, bounds) for size, bounds in ranges.items()]
-        parts += [to_python(term, binding=2) for term in self.others]
+        parts += [to_text(term, binding=2) for term in self.others]
         if self.overflows:
             parts.append("64-bit index")
         elif any(not bound.is_lower and bound.limit == _INT32_MAX for bound in self.bounds):

@@ -1,9 +1,7 @@
 """The script that `repro` writes: the group, a line for each op, and then the runner's modules."""
 
-import ast
 import json
 import os
-from collections import defaultdict
 from importlib.resources import files
 
 from cinncache.commands.repro.plan import Repro
@@ -12,17 +10,34 @@ from cinncache.output.privacy import for_sharing
 from cinncache.safe_files import with_digest
 from cinncache.version import VERSION
 
-_MODULES = (
-    "../../safe_files",
-    "graph",
-    "children",
-    "program",
-    "inputs",
-    "verdict",
-    "trials",
-    "shrinking",
-    "main",
-)
+# Each comes after those that it imports.
+_MODULES = ["safe_files", "ir.dtypes", "ir.expr"]
+_MODULES += [f"execute.runner.{name}" for name in ("graph", "children", "program", "inputs", "verdict")]
+_MODULES += [f"execute.runner.{name}" for name in ("trials", "shrinking", "main")]
+_LOADER = """
+import importlib.abc
+import importlib.util
+import sys
+
+
+class Loader(importlib.abc.SourceLoader):
+    def get_filename(self, name):
+        return name
+
+    def get_data(self, name):
+        return MODULES[name].encode()
+
+
+for name in MODULES:
+    spec = importlib.util.spec_from_loader(name, Loader(), is_package=not MODULES[name])
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])
+program = sys.modules["repro.execute.runner.program"]
+globals().update({name: getattr(program, name) for name in program.HELPERS})
+
+if __name__ == "__main__":
+    sys.exit(sys.modules["repro.execute.runner.main"].main(sys.modules[__name__]))
+"""
 _HEADING = f'''"""A fusion group of CINN, rebuilt from a log by cinncache {VERSION}.
 
 It runs the group with CINN, without it, and in float64. It needs only numpy and paddle.
@@ -48,32 +63,13 @@ def _op_line(line: Line) -> str:
 
 
 def _runner() -> str:
-    """The modules as one text. Their imports of each other go, and the rest move to the top."""
-    imports: set[str] = set()
-    names: defaultdict[str, set[str]] = defaultdict(set)
-    bodies = []
-    for module in _MODULES:
-        source = files("cinncache.execute.runner").joinpath(f"{module}.py").read_text(encoding="utf-8")
-        tree = ast.parse(source)
-        own = [node for node in tree.body if isinstance(node, (ast.Import, ast.ImportFrom))]
-        for node in own:
-            if isinstance(node, ast.Import):
-                imports.add(ast.unparse(node))
-            elif node.module and not node.module.startswith("cinncache."):
-                names[node.module].update(alias.name for alias in node.names)
-        body = "\n".join(source.split("\n")[own[-1].end_lineno :]).strip()
-        bodies.append(f"# ---- {str(ast.get_docstring(tree)).splitlines()[0]}\n\n{body}\n")
-    ending = 'if __name__ == "__main__":\n    sys.exit(main(sys.modules[__name__]))\n'
-    ordered = sorted(imports) + [
-        f"from {name} import {', '.join(sorted(names[name]))}" for name in sorted(names)
-    ]
-    return "\n\n".join(
-        [
-            "# The runner. It is the same in every such script.\n\n" + "\n".join(ordered) + "\n",
-            *bodies,
-            ending,
-        ]
-    )
+    """The source of each module, unchanged, and the lines that load them as the package `repro`."""
+    packages = ("repro", "repro.ir", "repro.execute", "repro.execute.runner")
+    lines = ["# The runner. It is the same in every such script.", f"MODULES = dict.fromkeys({packages}, '')"]
+    for name in _MODULES:
+        source = files("cinncache").joinpath(f"{name.replace('.', '/')}.py").read_text(encoding="utf-8")
+        lines.append(f"\nMODULES['repro.{name}'] = r'''{source}'''")
+    return "\n".join([*lines, _LOADER])
 
 
 def script_text(plan: Repro) -> str:

@@ -1,7 +1,6 @@
-"""The group that stands above, and the types in it."""
+"""A rebuilt group, and the types in it."""
 
 import ast
-import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,22 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from ...ir.dtypes import DTYPES, EPSILONS
+from ...ir.expr import Expr, evaluate, parse_size
+
 Array = np.ndarray[Any, Any]
 Arrays = dict[str, Array]
 Line = tuple[str, str, Callable[..., Any]]  # of OPS: a result, its type, and the call that makes it
-
-# NumPy has no bfloat16, so Paddle takes and gives its bits.
-DTYPES = {"f16": "float16", "bf16": "uint16", "f32": "float32", "f64": "float64", "b": "bool", "u8": "uint8"}
-DTYPES |= {"i8": "int8", "i16": "int16", "i32": "int32", "i64": "int64"}
-EPSILONS = {"f16": 2.0**-10, "bf16": 2.0**-7, "f32": 2.0**-23, "f64": 2.0**-52}
-DIM_FUNCTIONS: dict[str, Callable[[list[int]], int]] = {
-    "Add": sum,
-    "Mul": math.prod,
-    "Div": lambda pair: pair[0] // pair[1],
-    "Min": min,
-    "Max": max,
-    "Broadcast": max,
-}
 
 
 @dataclass(frozen=True)
@@ -56,23 +45,14 @@ def graph_of(inputs: list[tuple[str, str]], ops: list[Line], outputs: list[str])
     )
 
 
-def fold_dim(dim: str, leaf: Callable[[str], Any], join: Callable[[str, list[Any]], Any]) -> Any:
-    """Work out a dim such as `Mul(S0, 8)`, from its symbols and numbers upwards."""
-
-    def fold(node: ast.expr) -> Any:
-        if isinstance(node, ast.Call):
-            return join(ast.unparse(node.func), [fold(argument) for argument in node.args])
-        if isinstance(node, ast.UnaryOp):
-            return join("Mul", [leaf("-1"), fold(node.operand)])
-        return leaf(ast.unparse(node))
-
-    return fold(ast.parse(dim, mode="eval").body)
+def parse_dim(dim: str) -> Expr:
+    if (expr := parse_size(dim)) is None:
+        raise ValueError(f"{dim} is not a dim")
+    return expr
 
 
 def size_of(dim: str, sizes: Mapping[str, int]) -> int:
-    return int(
-        fold_dim(dim, lambda x: sizes[x] if x[0] == "S" else int(x), lambda f, xs: DIM_FUNCTIONS[f](xs))
-    )
+    return evaluate(parse_dim(dim), sizes)
 
 
 def widened(array: Array, dtype: str) -> Array:
@@ -85,4 +65,4 @@ def widened(array: Array, dtype: str) -> Array:
 def narrowed(array: Array, dtype: str) -> Array:
     if dtype == "bf16" and array.dtype != np.uint16:
         array = np.asarray(array.astype(np.float32).view(np.uint32) >> np.uint32(16))
-    return array.astype(DTYPES[dtype])
+    return array.astype(DTYPES[dtype].in_numpy)

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from cinncache.execute.runner.graph import EPSILONS, Array, Arrays, Graph, narrowed, size_of, widened
-from cinncache.safe_files import write_whole
+from ...ir.dtypes import EPSILONS
+from ...safe_files import write_whole
+from .graph import Array, Arrays, Graph, narrowed, size_of, widened
 
 SAVED_MARK = b"saved by a reproducer of cinncache"
 # How floats are drawn. The next is tried if the results are not finite.

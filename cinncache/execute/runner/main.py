@@ -9,17 +9,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cinncache.execute.runner.children import Child, RunError
-from cinncache.execute.runner.graph import Arrays, Graph, Line, graph_of
-from cinncache.execute.runner.inputs import DRAWS, draw_inputs, is_saved_by_us, load_inputs, save_arrays
-from cinncache.execute.runner.program import describe_paddle
-from cinncache.execute.runner.shrinking import is_helper, shrink, write_part
-from cinncache.execute.runner.trials import FAILED, Bench, Trial
-from cinncache.execute.runner.verdict import ROUNDING, WRONG, rounded_up
-from cinncache.safe_files import digests_match, holds_data, read_if_it_starts
+from ...ir.dtypes import DTYPES
+from ...safe_files import digests_match, holds_data, read_if_it_starts
+from .children import Child, RunError
+from .graph import Arrays, Graph, Line, graph_of
+from .inputs import DRAWS, draw_inputs, is_saved_by_us, load_inputs, save_arrays
+from .program import describe_paddle
+from .shrinking import is_helper, shrink, write_part
+from .trials import FAILED, Bench, Trial
+from .verdict import ROUNDING, WRONG, rounded_up
 
 AGREES, IS_WRONG, NO_VERDICT = 0, 1, 125
-DEFAULT_TOLERANCES = {"f32": ("fp32", 1e-6), "f16": ("fp16", 1e-3), "bf16": ("bf16", 1e-3)}
 
 
 def parse_options() -> argparse.Namespace:
@@ -102,7 +102,10 @@ def conclude(graph: Graph, trials: list[Trial], unrun: list[str], no_cinn: str |
             "no verdict. CINN's error is large, but rounding might explain it. Try another --seed.",
         )
     sentence = "only rounding. CINN is about as close to float64 as plain Paddle is."
-    for kind, (suffix, default) in DEFAULT_TOLERANCES.items():
+    for kind, dtype in DTYPES.items():
+        suffix, default = dtype.flag, dtype.tolerance
+        if not suffix:
+            continue
         needs = [j.tolerance for t in trials for name, j in t.judgements.items() if graph.dtype(name) == kind]
         if max(needs, default=0) > default:
             flags = (

@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from cinncache.execute.runner.children import inside_paddle
-from cinncache.execute.runner.graph import DTYPES, EPSILONS, Arrays, Graph, fold_dim, widened
+from ...ir.dtypes import DTYPES, EPSILONS
+from ...ir.expr import Expr, Operation
+from .children import inside_paddle
+from .graph import Arrays, Graph, parse_dim, widened
 
 
 class Lazy:
@@ -31,9 +33,21 @@ paddle: Any = Lazy()
 C: Any = Lazy("_C_ops")  # the public API would rewrite ops
 pir: Any = Lazy("base libpaddle pir")
 building = {"way": "plain", "device": "cpu"}  # the way is "plain", "cinn" or "float64"
-SHAPE_OPS = {"Add": "add", "Mul": "multiply", "Div": "floor_divide", "Min": "minimum", "Max": "maximum"}
-SHAPE_OPS |= {"Broadcast": "maximum"}
+SHAPE_OPS = {"ADD": "add", "MUL": "multiply", "DIV": "floor_divide", "MIN": "minimum", "MAX": "maximum"}
+SHAPE_OPS |= {"BROADCAST": "maximum"}
 TRIVIAL_OPS = ("sin", "cos", "tanh", "abs", "exp", "erf")
+HELPERS: tuple[str, ...] = (
+    "C",
+    "paddle",
+    "dtype",
+    "place",
+    "element",
+    "dim",
+    "combine",
+    "generate_shape",
+    "broadcast",
+)
+HELPERS += ("divide_integers", "arg_extreme")  # the names that the lines of OPS use
 NOT_COMPUTING = re.compile(r"builtin\.|cf\.|pd_op\.(?:data|fetch|full\w*|shape\w*|tile)$")
 
 
@@ -42,7 +56,7 @@ NOT_COMPUTING = re.compile(r"builtin\.|cf\.|pd_op\.(?:data|fetch|full\w*|shape\w
 
 def dtype(name: str) -> Any:
     name = "f64" if name in EPSILONS and building["way"] == "float64" else name
-    return getattr(paddle.base.core.DataType, "BFLOAT16" if name == "bf16" else DTYPES[name].upper())
+    return getattr(paddle.base.core.DataType, DTYPES[name].name.upper())
 
 
 def place() -> Any:
@@ -60,7 +74,7 @@ def dim(x: Any, axis: int) -> Any:
 
 
 def combine(function: str, *terms: Any) -> Any:
-    return functools.reduce(getattr(C, SHAPE_OPS[function]), map(shape_part, terms))
+    return functools.reduce(getattr(C, SHAPE_OPS[function.upper()]), map(shape_part, terms))
 
 
 def shape_part(term: Any) -> Any:
@@ -160,13 +174,18 @@ def tie_symbols(graph: Graph, values: dict[str, Any]) -> None:
     for name in graph.inputs:
         dims = graph.dims(name)
         if not all(map(str.isalnum, dims)) and bare.issuperset(re.findall(r"S\d+", str(dims))):
-            parts = [
-                fold_dim(d, lambda x: first[x] if x in bare else int(x), lambda f, xs: combine(f, *xs))
-                for d in dims
-            ]
+            parts = [shape_value(parse_dim(text), first) for text in dims]
             shaped = C.tile(C.reshape(values[name], generate_shape(parts)), [1])  # a tile ends a group
             shaped.set_type(values[name].type())
             values[name] = shaped
+
+
+def shape_value(expr: Expr, symbols: Mapping[str, Any]) -> Any:
+    """The ops that compute a dim from the values of its symbols."""
+    if not isinstance(expr, Operation):
+        return symbols[expr] if isinstance(expr, str) else expr
+    terms = [shape_value(operand, symbols) for operand in expr.operands]
+    return combine("MUL", -1, *terms) if expr.operator == "NEG" else combine(expr.operator, *terms)
 
 
 def apply_cinn(program: Any) -> tuple[int, list[str]]:

@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Callable, Collection
 
-from cinncache.execute.runner.graph import Graph, Line
-from cinncache.safe_files import DIGEST_LINE, with_digest, write_whole
+from ...safe_files import DIGEST_LINE, with_digest, write_whole
+from .graph import Graph, Line
 
 
 def is_helper(line: Line) -> bool:

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cinncache.execute.runner.children import Child, RunError
-from cinncache.execute.runner.graph import Arrays, Graph
-from cinncache.execute.runner.inputs import DRAWS, draw_inputs, nudged
-from cinncache.execute.runner.program import run_in_child, trivial_graph
-from cinncache.execute.runner.verdict import ROUNDING, UNCLEAR, WRONG, Judgement, judge
+from .children import Child, RunError
+from .graph import Arrays, Graph
+from .inputs import DRAWS, draw_inputs, nudged
+from .program import run_in_child, trivial_graph
+from .verdict import ROUNDING, UNCLEAR, WRONG, Judgement, judge
 
 FAILED = "failed"
 STEP_OPS = re.compile(

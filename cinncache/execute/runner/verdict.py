@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cinncache.execute.runner.graph import EPSILONS, Array, widened
+from ...ir.dtypes import EPSILONS
+from .graph import Array, widened
 
 ROUNDING, UNCLEAR, WRONG = "rounding", "unclear", "wrong"  # the worst last
 MOST_ROUNDING = 16  # times the noise

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from cinncache.ir.code import declared_parameters, named_source, normal_tokens
+from cinncache.ir.expr import parse_size, to_python
 from cinncache.ir.forms import parameter_dtypes
 from cinncache.ir.names import LONGEST_HOST, hash_in, parse_kernel_name, split_leaf
 from cinncache.link.inputs import Input, Process
@@ -181,7 +182,7 @@ class KernelJoiner:
                 kernel.source = printed.source and named_source(item.sources[printed.source], printed.name)
                 kernel.source_at = Evidence(file, printed.line, "source")
                 if printed.grid and printed.block:
-                    kernel.grid, kernel.block = list(printed.grid), list(printed.block)
+                    kernel.grid, kernel.block = _as_python(printed.grid), _as_python(printed.block)
                 code.kernels.append(kernel)
                 code.complete &= module.complete
                 if not (module.complete or module.is_host):
@@ -353,3 +354,8 @@ def _could_be_code_of(entry: Entry, code: Code) -> bool:
         return False
     dtypes = parameter_dtypes(declared_parameters(code.kernels[0].source or ""))
     return fits(entry, code) and (not entry.outline or dtypes <= set(entry.outline.dtypes.split()))
+
+
+def _as_python(sizes: tuple[str, ...]) -> list[str] | None:
+    spelled = [to_python(size) for size in map(parse_size, sizes) if size is not None]
+    return list(filter(None, spelled)) if len(spelled) == len(sizes) and all(spelled) else None

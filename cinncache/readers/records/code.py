@@ -5,7 +5,7 @@ from itertools import chain, islice
 
 from cinncache.ir.brackets import PirSyntaxError, read_list
 from cinncache.ir.code import NAME_MARK
-from cinncache.ir.expr import parse_size, to_python
+from cinncache.ir.expr import parse_size, to_text
 from cinncache.readers.facts import Fact, Notes, reads, text_of
 from cinncache.readers.logs import glog
 from cinncache.readers.logs.records import Record
@@ -28,7 +28,7 @@ _CALL = re.compile(r"cinn_call_\w+_kernel(?=\(fn_\w*_kernel,)")
 class KernelCode(Fact, frozen=True, tag="kernel code"):
     name: str
     source: str | None  # the digest of its code; None if that is cut or not given
-    grid: tuple[str, ...] | None = None  # Python expressions over the symbols
+    grid: tuple[str, ...] | None = None  # expressions over the symbols, as `to_text` prints them
     block: tuple[str, ...] | None = None
 
 
@@ -170,6 +170,6 @@ def _read_call(line: int, text: str) -> KernelCode | None:
     if len(arguments) < 9:
         return None
     sizes = [parse_size(argument) for argument in arguments[3:9]]
-    spelled = tuple(to_python(size) for size in sizes if size is not None)
+    spelled = tuple(to_text(size) for size in sizes if size is not None)
     grid, block = (spelled[:3], spelled[3:]) if len(spelled) == 6 else (None, None)
     return KernelCode(line, arguments[0], None, grid, block)
