@@ -62,7 +62,7 @@ def keep_computations(
         (
             row_id,
             digest,
-            zlib.compress(prints[digest].encode(), 1),
+            _packed(prints[digest]),
             LINKER_VERSION,
             *_outline_row(outlines[digest]),
         )
@@ -71,6 +71,12 @@ def keep_computations(
     insert_rows(connection, schema.computations, rows)
     _insert_ops(connection, {row_id: outlines[digest] for digest, row_id in added.items()})
     return held | added
+
+
+def _packed(text: str) -> bytes:
+    """A print is small, and a small window takes half the time to set up."""
+    packer = zlib.compressobj(1, zlib.DEFLATED, 13, 5)
+    return packer.compress(text.encode()) + packer.flush()
 
 
 def _outline_row(outline: Outline | Unparsed) -> Row:

@@ -11,14 +11,13 @@ from cinncache.link.journal import JournalWriter
 from cinncache.link.processes.sorter import ProcessSorter
 from cinncache.model.links import Stretch
 from cinncache.readers.disk_cache import read_cache_folder
-from cinncache.readers.facts import Extracted, Notes
+from cinncache.readers.facts import Notes
 from cinncache.readers.file_kinds import OpenFile, read_file
 from cinncache.readers.logs import secrets
 from cinncache.readers.logs.blocks import BlockReader
 from cinncache.readers.logs.discovery import Found
 from cinncache.readers.logs.file_names import printable
 from cinncache.readers.logs.files import STDIN
-from cinncache.readers.logs.records import Record
 
 
 class Unread(Struct, frozen=True, tag=True):
@@ -57,12 +56,8 @@ def read_input(
 def _read_file(item: Input, found: Found, reader: BlockReader, notes: Notes) -> Input | Unread:
     journal, sorter = JournalWriter(), ProcessSorter()
 
-    def take(fact: Extracted, record: Record) -> None:
-        journal.add(fact, record)
-        sorter.add(fact, record)
-
     try:
-        file = read_file(OpenFile(reader, notes, take, named=found.named))
+        file = read_file(OpenFile(reader, notes, [journal, sorter], named=found.named))
     except Error as error:
         if found.named:
             raise

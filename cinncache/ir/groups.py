@@ -71,10 +71,15 @@ def parse_group(text: str) -> Group:
 
 def _check_lines(ops: tuple[Op, ...]) -> None:
     """Each value is defined once, and before any use. No other output has landed inside a line."""
+    dtypes = {tensor.dtype for op in ops for tensor in op.operand_types + op.result_types}
+    if not (
+        all(map(_WORD.fullmatch, {op.name for op in ops}))
+        and all(map(_are_well_formed, {op.attributes for op in ops}))
+        and all(map(_TYPE.fullmatch, dtypes))
+    ):
+        raise PirSyntaxError("other text has landed inside one of its lines")
     seen: set[str] = set()
     for op in ops:
-        if not _is_well_formed(op.name, op.attributes, op.operand_types + op.result_types):
-            raise PirSyntaxError("other text has landed inside one of its lines")
         seen.update(op.operands)
         if not seen.isdisjoint(op.results):
             raise PirSyntaxError("one of its lines is repeated or out of place")
@@ -82,13 +87,9 @@ def _check_lines(ops: tuple[Op, ...]) -> None:
 
 
 @lru_cache(maxsize=8192)
-def _is_well_formed(name: str, attributes: Attributes, types: tuple[Tensor, ...]) -> bool:
-    return bool(
-        _WORD.fullmatch(name)
-        and all(
-            _WORD.fullmatch(key) and not _FOREIGN.search(_STRING.sub("", value)) for key, value in attributes
-        )
-        and all(_TYPE.fullmatch(tensor.dtype) for tensor in types)
+def _are_well_formed(attributes: Attributes) -> bool:
+    return all(
+        _WORD.fullmatch(key) and not _FOREIGN.search(_STRING.sub("", value)) for key, value in attributes
     )
 
 

@@ -79,15 +79,23 @@ def _parse_operands(text: str) -> tuple[str, ...]:
     return tuple(operands)
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=32768)
 def _parse_tail(text: str) -> tuple[Attributes, tuple[Tensor, ...], tuple[Tensor, ...], bool]:
     attributes: Attributes = ()
     if text.startswith(" {") and text != " {":
-        items, end = read_list(text, 1)
-        attributes, text = _parse_attributes(tuple(items)), text[end:]
+        # Ops share their attributes far more often than their types, so each part has a cache of its own.
+        end = text.rfind("} : (") + 1
+        items, end = _read_attributes(text[:end] if end and '"' not in text[end:] else text)
+        attributes, text = _parse_attributes(items), text[end:]
     if text.endswith("{"):
         return attributes, (), (), True
     return attributes, *_parse_signature(text), False
+
+
+@lru_cache(maxsize=4096)
+def _read_attributes(text: str) -> tuple[tuple[str, ...], int]:
+    items, end = read_list(text, 1)
+    return tuple(items), end
 
 
 @lru_cache(maxsize=4096)
@@ -104,12 +112,16 @@ def _parse_attributes(items: tuple[str, ...]) -> Attributes:
     return tuple(attributes)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16384)
 def _parse_signature(text: str) -> tuple[tuple[Tensor, ...], tuple[Tensor, ...]]:
     """Parse ` : (<types>) -> <types>` and what follows."""
     if not text.startswith(" : ("):
         raise PirSyntaxError("the op's types are missing")
-    operand_types, end = read_list(text, 3)
+    end = text.find(") ->") + 1
+    if end and text.count("(", 0, end) == 1 == text.count(")", 0, end):  # the usual case, which is cached
+        operand_types = _parse_list(text[4 : end - 1])
+    else:
+        operand_types, end = read_list(text, 3)
     if not text.startswith(" ->", end):
         raise PirSyntaxError("the op's result types are missing")
     results, brace, shapes = text[end + 3 :].partition(" {")

@@ -151,14 +151,23 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
-@lru_cache(maxsize=8192)
 def _describe(name: str, attributes: Attributes, results: tuple[Tensor, ...]) -> tuple[OutlinedOp, str]:
     """The op's outline, and as text what every form of print shows of it."""
-    dtype, shape = (results[0].dtype, f"[{', '.join(results[0].dims)}]") if results else (None, None)
+    dtype, shape, types = _describe_results(results)
+    origin, layer, arithmetic = _describe_attributes(name, attributes)
+    return OutlinedOp(name, dtype, shape, origin, layer), f"{name} {types} {arithmetic}"
+
+
+@lru_cache(maxsize=8192)
+def _describe_results(results: tuple[Tensor, ...]) -> tuple[str | None, str | None, str]:
+    types = str([(tensor.dtype, tensor.static_dims) for tensor in results])
+    return (results[0].dtype, f"[{', '.join(results[0].dims)}]", types) if results else (None, None, types)
+
+
+@lru_cache(maxsize=8192)
+def _describe_attributes(name: str, attributes: Attributes) -> tuple[str | None, str | None, str]:
     labels = {key: unquoted(value) for key, value in attributes if key in ("comp_op_name", "struct_name")}
-    types = [(tensor.dtype, tensor.static_dims) for tensor in results]
-    outlined = OutlinedOp(name, dtype, shape, labels.get("comp_op_name"), labels.get("struct_name"))
-    return outlined, f"{name} {types} {arithmetic_attributes(name, attributes)}"
+    return labels.get("comp_op_name"), labels.get("struct_name"), str(arithmetic_attributes(name, attributes))
 
 
 @lru_cache(maxsize=4096)

@@ -5,10 +5,11 @@ output line by line mixes the records' lines too, and then only the line with th
 """
 
 from collections.abc import Mapping
+from itertools import filterfalse
 
 from msgspec.structs import replace
 
-from cinncache.ir.names import is_whole_name, spells, stem_of, without_companion
+from cinncache.ir.names import is_whole_name, spells, without_companion
 from cinncache.ir.outlines import Outline, Unparsed
 from cinncache.link.inputs import Input, ThreadLog
 from cinncache.model.builds import Notice
@@ -40,7 +41,7 @@ class Prints:
         if isinstance(outline, Unparsed):
             return outline.reason
         if outline and name:
-            key = (outline.digest, stem_of(name))
+            key = (outline.digest, name.rstrip("0123456789"))  # less its counter
             if key not in self._spelled:
                 self._spelled[key] = spells(name, outline.op_names)
             if not self._spelled[key]:
@@ -117,7 +118,8 @@ def drop_broken_names(item: Input, prints: Prints) -> None:
     walked = {event.name for event in events if isinstance(event, Construct)}
     walked |= {event.host_function for event in events if isinstance(event, FuncName)}
     inserted = {event.host_function for event in events if isinstance(event, Insert)}
-    if not all(is_whole_name(name) for name in walked & inserted if name):
+    broken = set(filterfalse(is_whole_name, filter(None, walked)))
+    if broken & inserted:
         return
 
     def is_broken(name: str | None, line: int) -> bool:
@@ -128,7 +130,7 @@ def drop_broken_names(item: Input, prints: Prints) -> None:
 
     def whole_part(event: Event) -> Event | None:
         match event:
-            case Construct() if is_broken(event.name, event.line):
+            case Construct() if event.name in broken and is_broken(event.name, event.line):
                 return replace(event, name=None, digest=None)
             case Lowering(name=name) | FuncName(host_function=name) if is_broken(name, event.line):
                 return None
@@ -143,7 +145,8 @@ def drop_broken_names(item: Input, prints: Prints) -> None:
         return event
 
     for log in item.sorted.logs:
-        log.events = [kept for event in log.events if (kept := whole_part(event))]
+        checked = (e if type(e) is Construct and not broken else whole_part(e) for e in log.events)
+        log.events = [event for event in checked if event]
         log.launches = {
             host: seen
             for host, seen in log.launches.items()

@@ -8,6 +8,8 @@ that a training loop repeats has one row in its chunk.
 import zlib
 from collections.abc import Hashable, Iterator
 from functools import cache
+from itertools import filterfalse
+from operator import sub
 from typing import Any
 
 from msgspec import json
@@ -29,6 +31,7 @@ from cinncache.readers.scan import union_of
 
 _WITHOUT_LINE = (Step, KernelRun)
 _RECURRING = (Launch, NextOp, LateTensors)
+_STORED_ONCE = {*_WITHOUT_LINE, *_RECURRING}
 _ROWS_IN_A_CHUNK = 10_000  # a line of a dump counts as one
 _RECORDS_IN_A_CHUNK = 100_000
 
@@ -38,31 +41,36 @@ class JournalWriter:
         self._chunks: list[bytes] = []
         self._rows: list[tuple[object, ...]] = []
         self._order: list[int] = []
-        self._gaps: list[int] = []
+        self._lines: list[int] = []
         self._known: dict[Hashable, int] = {}
         self._repeated: dict[Record, int] = {}
-        self._line = self._size = 0
+        self._size = 0
 
     def add(self, fact: Extracted, record: Record) -> None:
         """Keeps a fact with its origin. One that recurs is stored once for each chunk."""
-        row = self._repeated.get(record)
-        if row is None:
-            row = self._row_for(fact, record)
-        self._order.append(row)
-        self._gaps.append(record.line - self._line)
-        self._line = record.line
+        self._order.append(self._row_for(fact, record))
+        self._lines.append(record.line)
+        self._flush_if_full()
+
+    def add_repeats(self, records: list[Record], lines: list[int]) -> None:
+        rows = self._repeated
+        for record in filterfalse(rows.__contains__, records):
+            rows[record] = self._row_for(record.known, record)
+        self._order += map(rows.__getitem__, records)
+        self._lines += lines
+        self._flush_if_full()
+
+    def _flush_if_full(self) -> None:
         if len(self._order) > _RECORDS_IN_A_CHUNK or self._size > _ROWS_IN_A_CHUNK:
             self._flush()
 
     def _row_for(self, fact: Extracted, record: Record) -> int:
         row, origin = len(self._rows), (record.thread, record.stream, record.tag)
-        if isinstance(fact, (*_WITHOUT_LINE, *_RECURRING)):
+        if type(fact) in _STORED_ONCE:
             key = (replace(fact, line=0) if isinstance(fact, _RECURRING) else fact, *origin)
             if (known := self._known.setdefault(key, row)) == row:
                 self._rows.append((*key, ""))
                 self._size += 1
-            elif record.is_kept:
-                self._repeated[record] = known
             return known
         if isinstance(fact, ProgramDump):
             fact = replace(fact, body=[])
@@ -73,10 +81,11 @@ class JournalWriter:
 
     def _flush(self) -> None:
         if self._order:
-            self._chunks.append(zlib.compress(json.encode((self._rows, self._order, self._gaps)), 1))
-        self._rows, self._order, self._gaps, self._known = [], [], [], {}
+            gaps = list(map(sub, self._lines, [0, *self._lines]))
+            self._chunks.append(zlib.compress(json.encode((self._rows, self._order, gaps)), 1))
+        self._rows, self._order, self._lines, self._known = [], [], [], {}
         self._repeated = {}
-        self._line = self._size = 0
+        self._size = 0
 
     def finish(self) -> list[bytes]:
         self._flush()

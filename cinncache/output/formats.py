@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from cinncache.output.layout import Cell, Table, escape_controls, paragraphs
-from cinncache.output.privacy import for_sharing
 from cinncache.public import keys_of
 
 Document = dict[str, Any]
@@ -46,6 +45,8 @@ def as_csv(table: Table) -> str:
 
 def markdown_text(cell: Cell) -> str:
     """A code span, for anything that Markdown or HTML could take as more than text."""
+    from cinncache.output.privacy import for_sharing  # its patterns take long to compile
+
     text = "" if cell is None else escape_controls(for_sharing(str(cell)))
     if _PLAIN_CELL.fullmatch(text) and "://" not in text:
         return text

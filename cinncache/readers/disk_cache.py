@@ -43,6 +43,17 @@ class CacheFolder(Struct, frozen=True, array_like=True):
     modules: tuple[Module, ...]
 
 
+class _Modules(list[Module]):
+    """A sink that keeps only generated code."""
+
+    def add(self, fact: object, record: object) -> None:
+        if isinstance(fact, Module):
+            self.append(fact)
+
+    def add_repeats(self, records: object, lines: object) -> None:
+        """Code never repeats in that way."""
+
+
 def is_cache_folder(file_names: Collection[str]) -> bool:
     return any(name in file_names for name in (LIBRARY, META, _NAMES, _SOURCE))
 
@@ -54,7 +65,7 @@ def read_cache_folder(path: str, files: Sequence[File], notes: Notes) -> tuple[C
     folder = _FOLDER.fullmatch(name)
     has_library = False
     small: dict[str, bytes | None] = {}
-    modules: list[Module] = []
+    modules = _Modules()
     source_digest = ""
     for file in files:
         own_name = os.path.basename(file.path)
@@ -63,7 +74,7 @@ def read_cache_folder(path: str, files: Sequence[File], notes: Notes) -> tuple[C
             small[own_name] = _read_small(file)
         elif own_name == _SOURCE and (file.open_member or os.access(file.path, os.R_OK)):
             reader = BlockReader([file])
-            modules = [fact for fact, _ in FactScanner(reader, notes) if isinstance(fact, Module)]
+            FactScanner(reader, notes, [modules]).run()
             source_digest = reader.digest
     meta, names = small.get(META), small.get(_NAMES)
     digest = xxhash.xxh3_128(repr((device, name, has_library, meta, names)).encode(errors="replace"))
@@ -75,7 +86,8 @@ def read_cache_folder(path: str, files: Sequence[File], notes: Notes) -> tuple[C
         if text.strip().endswith("_kernel")
     ]
     if listed and not modules:
-        modules, code_file = [Module(1, tuple(listed), complete=True)], _NAMES
+        modules.append(Module(1, tuple(listed), complete=True))
+        code_file = _NAMES
 
     symbols: tuple[SymbolSource, ...] = ()
     problem = "is missing or unreadable" if meta is None else None

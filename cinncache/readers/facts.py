@@ -62,7 +62,7 @@ class Notes:
 
     def keep_print(self, printed: bytes) -> str:
         """Returns its digest. Groups that share a hash differ only in op ids, so those are left out."""
-        printed = _OP_ID.sub(b'"', printed)
+        printed = b'"'.join(_OP_ID.split(printed))  # faster than sub
         digest = xxhash.xxh3_128_hexdigest(printed)
         if digest not in self.prints:
             self.prints[digest] = text = text_of(printed)

@@ -6,19 +6,17 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from functools import cached_property
 from tempfile import NamedTemporaryFile
-from typing import Protocol
 
 from msgspec import Struct
 
 from cinncache.errors import Error
-from cinncache.readers.facts import Extracted, Notes
+from cinncache.readers.facts import Notes
 from cinncache.readers.logs import secrets
 from cinncache.readers.logs.blocks import MAX_LINE_BYTES, BlockReader
-from cinncache.readers.logs.records import Record
 from cinncache.readers.profiles import nsys_export, paddle_trace
 from cinncache.readers.profiles.launches import Profile
 from cinncache.readers.profiles.nsys_report import unread_report
-from cinncache.readers.scan import FactScanner
+from cinncache.readers.scan import FactScanner, Sink
 from cinncache.words import plural
 
 HEAD_BYTES = 256 << 10
@@ -29,12 +27,8 @@ _REPORT = b"<!doctype html>"  # it quotes logs, and is easily left in a log fold
 _CONTROL_BYTES = bytes([*range(1, 8), *range(14, 27)])
 
 
-class Sink(Protocol):
-    def __call__(self, fact: Extracted, record: Record) -> None: ...
-
-
 class Outcome(Struct, frozen=True):
-    """What a reader made of a file, beside the facts that it gave to the sink."""
+    """What a reader made of a file, beside the facts that it gave to the sinks."""
 
     remark: str  # why it gave nothing, if it did not
     is_fault: bool = False  # and it may be one of ours, so the user should hear of that
@@ -45,8 +39,8 @@ class Outcome(Struct, frozen=True):
 
 
 class OpenFile:
-    def __init__(self, reader: BlockReader, notes: Notes, sink: Sink, *, named: bool) -> None:
-        self.reader, self.notes, self.sink = reader, notes, sink
+    def __init__(self, reader: BlockReader, notes: Notes, sinks: list[Sink], *, named: bool) -> None:
+        self.reader, self.notes, self.sinks = reader, notes, sinks
         self.named = named  # by the user, rather than met in a folder
 
     @cached_property
@@ -123,13 +117,10 @@ def _pass_over_binary(file: OpenFile) -> Outcome | None:
 
 def _read_text(file: OpenFile) -> Outcome:
     """A log, a source dump, a profile, or several of them in one."""
-    facts = FactScanner(file.reader, file.notes)
-    sink, read_a_header = file.sink, False
-    for fact, record in facts:
-        sink(fact, record)
-        read_a_header = read_a_header or record.thread is not None
+    facts = FactScanner(file.reader, file.notes, file.sinks)
+    facts.run()
     scanner = facts.scanner
-    if scanner.escaped and not read_a_header:
+    if scanner.escaped and not facts.has_headers:
         raise Error(
             f"{file.reader.path}:{scanner.escaped}: this log is in quoted strings, with its newlines escaped",
             "save it as plain text, for example with `jq -r`",

@@ -1,9 +1,9 @@
 """Runs the readers of all records over a file."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import reduce
 from operator import or_
-from typing import Any
+from typing import Any, Protocol
 
 from cinncache.readers.facts import READERS, Extracted, Notes
 from cinncache.readers.logs.blocks import MAX_LINE_BYTES, BlockReader
@@ -19,27 +19,35 @@ def union_of(base: type) -> Any:
     return reduce(or_, map(union_of, kinds)) if kinds else base
 
 
+class Sink(Protocol):
+    def add(self, fact: Extracted, record: Record) -> None: ...
+    def add_repeats(self, records: list[Record], lines: list[int]) -> None:
+        """Each of these records states its `known` fact again, in that line."""
+
+
 class FactScanner:
-    """Yields each fact of a file with the record that stated it."""
+    """Gives each fact of a file to the sinks, with the record that stated it."""
 
-    def __init__(self, reader: BlockReader, notes: Notes) -> None:
+    def __init__(self, reader: BlockReader, notes: Notes, sinks: Sequence[Sink]) -> None:
         self.profile = ProfileReader(notes)
-        self._readers = [*READERS.items(), (TRIGGER, self.profile.read_header)]
-        self.scanner = Scanner(reader, [trigger for trigger, _ in self._readers], self.profile.read_rows)
-        self._notes = notes
+        self._readers = [*READERS.values(), self.profile.read_header]
+        self.scanner = Scanner(reader, [*READERS, TRIGGER], self.profile.read_rows, self._take_repeats)
+        self._notes, self._sinks = notes, sinks
+        self.has_headers = False  # some fact came from a record with a header
 
-    def __iter__(self) -> Iterator[tuple[Extracted, Record]]:
-        notes = self._notes
+    def _take_repeats(self, records: list[Record], lines: list[int]) -> None:
+        for sink in self._sinks:
+            sink.add_repeats(records, lines)
+
+    def run(self) -> None:
+        notes, readers, sinks = self._notes, self._readers, [sink.add for sink in self._sinks]
         for trigger, record in self.scanner:
-            if record.known is not None:
-                yield record.known, record
+            if (extracted := readers[trigger](record, notes)) is None:
                 continue
-            extracted = self._readers[trigger][1](record, notes)
-            if isinstance(extracted, list):
-                for fact in extracted:
-                    yield fact, record
-            elif extracted is not None:
-                yield extracted, record
+            self.has_headers |= record.thread is not None
+            for fact in extracted if isinstance(extracted, list) else [extracted]:
+                for add in sinks:
+                    add(fact, record)
         if self.scanner.long_line:
             limit = f"{MAX_LINE_BYTES >> 20} MiB"
             notes.warn(self.scanner.long_line, f"this line is longer than {limit}; only its end was read")

@@ -8,7 +8,7 @@ from cinncache.link.inputs import Compilation, Incident, SortedFacts, ThreadLog
 from cinncache.link.processes.incidents import Incidents
 from cinncache.link.processes.tracker import OpenLog, ProcessTracker, said_once
 from cinncache.readers.facts import Event, Extracted, ThreadEvent
-from cinncache.readers.logs.records import Origin
+from cinncache.readers.logs.records import Origin, Record
 from cinncache.readers.records.cache import (
     Insert,
     Launch,
@@ -51,7 +51,9 @@ class ProcessSorter:
             runs.add_step(fact, thread, line)
             return
         self._runs.clear()
-        if isinstance(fact, LauncherNote):
+        if isinstance(fact, ThreadEvent) and self._quoted_rank is None:  # by far the most frequent
+            self._add_thread_event(fact, thread, time, stream)
+        elif isinstance(fact, LauncherNote):
             self._from_launcher, self._quoted_rank = True, fact.failed_rank
         elif isinstance(fact, _FAILING):
             self._add_failure(fact, thread, stream)
@@ -79,6 +81,14 @@ class ProcessSorter:
             self._compile_threads.end(record)
         else:
             self._add_helper(fact, line, thread, stream)
+
+    def add_repeats(self, records: list[Record], lines: list[int]) -> None:
+        for record, line in zip(records, lines, strict=True):
+            if runs := self._runs.get((record.thread, record.stream)):
+                runs.add_step(record.known, record.thread, line)
+            else:
+                record.line = line
+                self.add(record.known, record)
 
     def _add_start(self, start: Start, thread: int | None, time: bytes, stream: bytes | None) -> None:
         process = self._tracker.on_thread(thread, stream) if thread is not None else None

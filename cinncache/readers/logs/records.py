@@ -47,17 +47,12 @@ class Record(Origin):
         self.header_bytes = self._unfinished_line = 0
         self._looked_for_writers = False
         # A reader sets this to its result, if that rests on nothing but this line and the next. The
-        # scanner then gives this same record, renumbered, whenever that text repeats at another time.
+        # scanner then keeps this record, and gives it again whenever that text repeats at another time.
         self.known: Any = None
 
     def release(self) -> None:
         """Let go of the block, to be kept for repeats."""
         self._block = b""
-
-    @property
-    def is_kept(self) -> bool:
-        """Whether the scanner gives this same object again when its text repeats."""
-        return not self._block
 
     @property
     def ends_file(self) -> bool:

@@ -43,10 +43,18 @@ class Scanner:
     """
 
     def __init__(
-        self, reader: BlockReader, triggers: Sequence[bytes], after_block: Callable[[bytes, int], None]
+        self,
+        reader: BlockReader,
+        triggers: Sequence[bytes],
+        after_block: Callable[[bytes, int], None],
+        take_repeats: Callable[[list[Record], list[int]], None],
     ) -> None:
-        """`after_block` gets each block, and the number of its first line, after its records."""
-        self._after_block = after_block
+        """`after_block` gets each block, and the number of its first line, after its records.
+
+        `take_repeats` gets each run of records whose text was seen before, with their lines. A training loop
+        logs millions of those, so they are not yielded one by one.
+        """
+        self._after_block, self._take_repeats = after_block, take_repeats
         self.escaped: int | None = None  # the first line whose record is in a quoted string
         self.lines = 0
         self.long_line: int | None = None  # the first that was past the limit
@@ -59,46 +67,55 @@ class Scanner:
         self._repeat_bytes = 0
 
     def __iter__(self) -> Iterator[tuple[int, Record]]:
-        repeats = self._repeats
         for block in self._reader:
-            line = self.lines + 1
+            first_line = self.lines + 1
             if isinstance(block, CutBlock):
-                self.long_line = self.long_line or line
+                self.long_line = self.long_line or first_line
             if not self.saw_glog:
                 any_header = _compile((rb"\.\d{6} +\d+ [^\s:]+:\d+\]",), hyperscan.HS_FLAG_SINGLEMATCH)
                 self.saw_glog = bool(_search(any_header, block))
-            start, end, hits_in_line = 0, -1, 0
-            for position, trigger in _search(self._database, block):
-                if position > end:
-                    counted, start = start, block.rfind(b"\n", 0, position - 1) + 1
-                    line += (
-                        start - counted - len(block[counted:start].replace(b"\n", b""))
-                    )  # faster than count
-                    end = block.find(b"\n", position - 1)
-                    end, hits_in_line = len(block) if end < 0 else end, 0
-                if (hits_in_line := hits_in_line + 1) > _MAX_HITS_PER_LINE:
-                    continue
-                text = None
-                if trigger in repeats and start:
-                    # From the thread in the header above, to the end of the line below.
-                    above = block.rfind(b"\n", 0, start - 1) + 1
-                    text = block[above + glog.TIME_BYTES : block.find(b"\n", end + 1) + 1]
-                    if record := repeats[trigger].get(text):
-                        record.line = line - 1
-                        yield trigger, record
-                        continue
-                record = self._record(block, start, position, end, line)
-                if record.before and _is_quoted(record):
-                    self.escaped = self.escaped or line
-                    continue
-                yield trigger, record
-                if record.known is not None and record.line < line and not record.before:
-                    self._keep(trigger, text, record)
-            self._after_block(block, self.lines + 1)
-            self.lines = (
-                line + len(block) - start - len(block[start:].replace(b"\n", b"")) - block.endswith(b"\n")
-            )
+            yield from self._records_in(block, first_line)
+            self._after_block(block, first_line)
             self._last_line = block[block.rfind(b"\n", 0, -1) + 1 :]
+
+    def _records_in(self, block: bytes, line: int) -> Iterator[tuple[int, Record]]:
+        """Also sets `lines`."""
+        find, rfind, known = block.find, block.rfind, self._repeats
+        repeats: list[Record] = []
+        lines: list[int] = []
+        start, end, hits_in_line = 0, -1, 0
+        for position, trigger in _search(self._database, block):
+            if position > end:
+                counted, start = start, rfind(b"\n", 0, position - 1) + 1
+                line += start - counted - len(block[counted:start].replace(b"\n", b""))  # faster than count
+                end, hits_in_line = find(b"\n", position - 1), 0
+                if end < 0:
+                    end = len(block)
+            if (hits_in_line := hits_in_line + 1) > _MAX_HITS_PER_LINE:
+                continue
+            text = None
+            if trigger in known and start:
+                # From the thread in the header above, to the end of the line below.
+                text = block[rfind(b"\n", 0, start - 1) + 1 + glog.TIME_BYTES : find(b"\n", end + 1) + 1]
+                if record := known[trigger].get(text):
+                    repeats.append(record)
+                    lines.append(line - 1)
+                    continue
+            if repeats:
+                self._take_repeats(repeats, lines)
+                repeats, lines = [], []
+            record = self._record(block, start, position, end, line)
+            if record.before and _is_quoted(record):
+                self.escaped = self.escaped or line
+                continue
+            yield trigger, record
+            if record.known is not None and record.line < line and not record.before:
+                self._keep(trigger, text, record)
+        if repeats:
+            self._take_repeats(repeats, lines)
+        self.lines = (
+            line + len(block) - start - len(block[start:].replace(b"\n", b"")) - block.endswith(b"\n")
+        )
 
     def _keep(self, trigger: int, text: bytes | None, record: Record) -> None:
         """A training loop logs the same few records millions of times."""

@@ -27,7 +27,12 @@ def read_group(
     `length` is that of the record up to `body`.
     """
     found = _HEADING.search(heading)
-    wrapped = bool(REST_OF_NAME.match(body)) or record.is_full_width() or record.has_wrapped_line(heading)
+    states_inputs = _INPUTS.match(body)
+    wrapped = (
+        (not states_inputs and REST_OF_NAME.match(body))
+        or record.is_full_width()
+        or record.has_wrapped_line(heading)
+    )
     if not found or wrapped or length in CUT_LENGTHS or record.ends_file:
         reason = (
             _CUT if length in CUT_LENGTHS else "is the log cut or hard-wrapped, or other text in this line?"
@@ -52,7 +57,7 @@ def _ops_text(body: bytes, length: int) -> bytes:
     """The group's own lines. Other output can follow with no header, so its grammar ends it."""
     is_at_limit = length + len(body) >= MAX_BODY_BYTES
     if _INPUTS.match(body):
-        outputs = _OUTPUTS.search(body)
+        outputs = _OUTPUTS.match(body, body.find(b"Output is"))
         if not outputs and is_at_limit:
             raise PirSyntaxError(_TOO_LONG)
         if not outputs:
