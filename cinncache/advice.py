@@ -40,7 +40,8 @@ class Hint:
         if missing:
             command = " ".join(filter(None, ("cinncache run", self.run)))
             remedy = f"{self.goal}, set {' and '.join(missing)}"
-            remedy += "" if self.run is None else f" (`{command}` does)"
+            if self.run is not None:
+                remedy += f" (`{command}` does)"
         elif isinstance(self.otherwise, Hint):
             return self.otherwise.worded(on, problem)
         else:

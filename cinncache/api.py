@@ -76,7 +76,9 @@ class Build:
     def top(self, *, compile: bool = False) -> commands.top.Top | commands.top.CompileTimes:
         """Which fusion groups take the GPU's time? With `compile`, the compiler's."""
         with self._source.open() as view:
-            return commands.top.rank_compilations(view) if compile else commands.top.rank_entries(view)
+            if compile:
+                return commands.top.rank_compilations(view)
+            return commands.top.rank_entries(view)
 
     def report(self, output: Path | None = None, against: Build | None = None, *, force: bool = False) -> str:
         """All of it as one HTML page, which is also written to `output` if that is given."""

@@ -165,4 +165,6 @@ class CompileStatus:
     def text(self) -> str:
         """`compiling 5 groups, 9 s`; empty if nothing is being compiled."""
         seconds = int(time.monotonic() - self._since)
-        return f"compiling {plural(self._groups, 'group')}, {seconds:,} s" if self._groups else ""
+        if self._groups:
+            return f"compiling {plural(self._groups, 'group')}, {seconds:,} s"
+        return ""

@@ -33,7 +33,8 @@ class Filters(Struct, frozen=True):
         """On the table of entries. No text of the user's is a pattern."""
         of_ops: list[ColumnElement[bool]]
         of_ops = [_O.op.in_([dialect + name.strip() for dialect in _DIALECTS]) for name in self.ops]
-        of_ops += [or_(_holds(_O.origin, self.origin), _holds(_O.layer, self.origin))] if self.origin else []
+        if self.origin:
+            of_ops.append(or_(_holds(_O.origin, self.origin), _holds(_O.layer, self.origin)))
         whole: list[ColumnElement[bool]] = [_C.is_dynamic] if self.dynamic else []
         if dtype := (self.dtype or "").strip().lower():
             whole.append(_holds(_C.dtypes, f" {SHORT_NAMES.get(dtype.replace('fp', 'float'), dtype)} "))

@@ -139,7 +139,9 @@ class BuildView:
         return [entry for entry in self._found(_IN_BUILD.where(*conditions)) if entry.is_listed]
 
     def unfinished_entries(self) -> list[Entry]:
-        return self._found(_IN_BUILD.where(_E.state == "unfinished")) if self.totals.unfinished else []
+        if self.totals.unfinished:
+            return self._found(_IN_BUILD.where(_E.state == "unfinished"))
+        return []
 
     def with_hash(self, fusion_hash: str) -> list[Entry]:
         return self._found(_WITH_HASH, key=fusion_hash)

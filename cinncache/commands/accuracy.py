@@ -66,7 +66,9 @@ class FailedCheck(View):
     @public
     def excess(self) -> float | None:
         """The difference as a multiple of what the tolerance allows."""
-        return self.difference / self.allowed if self.difference and self.allowed else None
+        if self.difference and self.allowed:
+            return self.difference / self.allowed
+        return None
 
     @property
     def nans(self) -> list[bool]:
@@ -146,9 +148,9 @@ def _settle_outputs(view: BuildView, checks: list[FailedCheck]) -> None:
 
 def _number(printed: str | None) -> float | None:
     try:
-        return (
-            None if printed is None else int(printed) if printed.lstrip("-").isdecimal() else float(printed)
-        )
+        if printed is None:
+            return None
+        return int(printed) if printed.lstrip("-").isdecimal() else float(printed)
     except ValueError:
         return None
 

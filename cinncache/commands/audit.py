@@ -60,7 +60,9 @@ class Finding(View):
     @property
     @public
     def message(self) -> str:
-        return f"{self.headline} ({'; '.join(self.details)})" if self.details else self.headline
+        if self.details:
+            return f"{self.headline} ({'; '.join(self.details)})"
+        return self.headline
 
 
 def _problem(

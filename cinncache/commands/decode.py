@@ -76,7 +76,9 @@ def rewrite_names(text: bytes, spell: Callable[[Decoded], str], known_hosts: Con
 
     def replace(found: re.Match[bytes]) -> bytes:
         decoded = decode_name(found[0].decode(), known_hosts)
-        return spell(decoded).encode() if decoded.bucket and b"_COND_" in found[0] else found[0]
+        if decoded.bucket and b"_COND_" in found[0]:
+            return spell(decoded).encode()
+        return found[0]
 
     return _NAME.sub(replace, text)
 
@@ -131,4 +133,6 @@ def command(
     if os.path.exists(store.address) or is_server(store.address):
         with suppress(Error), store.open() as views:
             hosts = hosts.union(*(view.host_functions() for view in views))
-    return TableAnswer(decode_names(names, hosts), text, table) if names else _StdinAnswer(hosts)
+    if names:
+        return TableAnswer(decode_names(names, hosts), text, table)
+    return _StdinAnswer(hosts)

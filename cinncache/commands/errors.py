@@ -50,7 +50,9 @@ class FirstCause(View):
     @public
     def process(self) -> str | None:
         """None if it could be any of `processes`."""
-        return next(iter(self.problem.processes), None) if self.problem.process_is_known else None
+        if not (self.problem.process_is_known):
+            return None
+        return next(iter(self.problem.processes), None)
 
     @property
     @public
@@ -134,7 +136,9 @@ def _hints(view: BuildView, error: FirstCause) -> list[str]:
 
 
 def heading(failure: Problem) -> str:
-    return f"{failure.op} failed" if failure.kind == "op" and failure.op else _HEADINGS[failure.kind]
+    if failure.kind == "op" and failure.op:
+        return f"{failure.op} failed"
+    return _HEADINGS[failure.kind]
 
 
 def brief_lines(failure: Problem, *, show_process: bool) -> list[str]:
@@ -232,7 +236,10 @@ def text(result: Errors) -> str:
 def table(result: Errors) -> Table:
     rows = [
         (
-            *(error.kind, error.process, error.problem.headline, error.count),
+            error.kind,
+            error.process,
+            error.problem.headline,
+            error.count,
             *((match.entry.title, match.certainty, match.description) if match else (None, None, None)),
             str(error.evidence[0]),
         )

@@ -109,16 +109,11 @@ def text(graph: Chain) -> str:
         for child in children:
             last = child == children[-1]
             edge = graph.edges[(child, node) if graph.has_edge(child, node) else (node, child)]
-            is_group = graph.nodes[child]["kind"] == "group"
-            further = (
-                []
-                if graph.nodes[child]["kind"] == "check"
-                else graph.pred[child]
-                if is_group
-                else graph.succ[child]
-            )
-            remark = " (failed)" if graph.nodes[child]["kind"] == "check" else ""
-            remark += f" ({edge['certainty']})" if edge["certainty"] != "exact" else ""
+            kind = graph.nodes[child]["kind"]
+            further = {"check": {}, "group": graph.pred[child]}.get(kind, graph.succ[child])
+            remark = " (failed)" if kind == "check" else ""
+            if edge["certainty"] != "exact":
+                remark += f" ({edge['certainty']})"
             lines += branch(
                 child,
                 indent + ("`-- " if last else "|-- "),

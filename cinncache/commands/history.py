@@ -221,7 +221,9 @@ def _span(steps: list[Step], key: str) -> str | None:
 
 
 def _change(step: Step) -> str:
-    return f"{' and '.join(step.kinds)} changed" if step.kinds else step.change or "unknown"
+    if step.kinds:
+        return f"{' and '.join(step.kinds)} changed"
+    return step.change or "unknown"
 
 
 def _runs(steps: list[Step], *, by_check: bool) -> list[list[Step]]:
@@ -289,7 +291,12 @@ def text(result: History) -> str:
 def table(result: History) -> Table:
     rows = [
         (
-            *(step.build, step.date, step.commit, step.change, " ".join(step.kinds), "; ".join(step.details)),
+            step.build,
+            step.date,
+            step.commit,
+            step.change,
+            " ".join(step.kinds),
+            "; ".join(step.details),
             None if step.check_failed is None else str(step.check_failed).lower(),
             *((step.entry.host_function, step.entry.fingerprint) if step.entry else (None, None)),
         )

@@ -112,8 +112,14 @@ def text(result: Listing) -> str:
 def table(result: Listing) -> Table:
     rows = [
         (
-            *(e.process, e.hash, e.fingerprint, e.host_function),
-            *(" ".join(e.groups), len(e.kernels) or None, " ".join(e.ops or ()), e.description),
+            e.process,
+            e.hash,
+            e.fingerprint,
+            e.host_function,
+            " ".join(e.groups),
+            len(e.kernels) or None,
+            " ".join(e.ops or ()),
+            e.description,
         )
         for e in result
     ]

@@ -86,7 +86,8 @@ def look_up_in_all(views: list[BuildView], text: str, *, ops: bool = False) -> L
         result.advice += match_hints(view, matches)
         if result.listings is not None:
             result.listings += _listings(view, matches)
-            result.advice += view.advise(advice.OPS) if any(not match.ops for match in matches) else []
+            if any(not match.ops for match in matches):
+                result.advice += view.advise(advice.OPS)
     result.warnings = collision_warnings(answers)
     result.unmatched = [key.text for key in keys if key not in matched]
     result.advice = list(dict.fromkeys(result.advice))
@@ -229,7 +230,9 @@ def _shared_by(match: Match) -> str | None:
         return None
     count = ("" if entry.groups_complete else "at least ") + plural(len(entry.served), "group")
     names = some(entry.groups, 3)
-    return f"{count}: {names}" if not match.group and 0 < len(names) <= _SHORT_NAMES else count
+    if not match.group and 0 < len(names) <= _SHORT_NAMES:
+        return f"{count}: {names}"
+    return count
 
 
 def _kernel_rows(match: Match) -> list[_Row]:

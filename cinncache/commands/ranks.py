@@ -80,7 +80,8 @@ def compare_ranks(view: BuildView, expect: int = 1) -> Ranks:
     classes = comparison.classes_of(finished or ranks)
     # A process that stopped is in no class if it only lacks what it never came to.
     ahead = [rank for rank in ranks if rank.unfinished and not comparison.is_within(rank, classes[0])]
-    classes += comparison.classes_of(ahead) if finished else []
+    if finished:
+        classes += comparison.classes_of(ahead)
     for other in classes[1:]:
         other.diff = comparison.diff(classes[0], other.processes[0], other.entries)
     agreeing, beyond = set(classes[0].processes), {rank.process for rank in ahead}
@@ -245,7 +246,9 @@ def differing(result: Diff) -> list[tuple[Entry, str]]:
 def _compiling(rank: RankState) -> str:
     blamed = [m.entry for f in rank.failures for m in f.matches if m.entry in rank.unfinished]
     entries = blamed or [entry for entry in rank.unfinished if entry.stage == "begun"] or rank.unfinished
-    return entries[0].short_title if len(entries) == 1 else plural(len(entries), "group")
+    if len(entries) == 1:
+        return entries[0].short_title
+    return plural(len(entries), "group")
 
 
 def headline(result: Ranks) -> str:
@@ -292,10 +295,11 @@ def text(result: Ranks) -> str:
         f"{names(item.processes)}: {plural(item.computations, 'computation')}" for item in result.classes
     ]
     blocks.append([f"{heading}:", *(line for item in classes[:_MOST_CLASSES] for line in wrap(item, "  "))])
-    for item in result.classes[1:_MOST_CLASSES] if len(result.classes) > result.expected else ():
-        if item.diff:
-            title = f"From {names(first.processes)} (old) to {names(item.processes)} (new)"
-            blocks += [wrap(f"{title}: {counts(item.diff)}"), *change_blocks(item.diff)]
+    if len(result.classes) > result.expected:
+        for item in result.classes[1:_MOST_CLASSES]:
+            if item.diff:
+                title = f"From {names(first.processes)} (old) to {names(item.processes)} (new)"
+                blocks += [wrap(f"{title}: {counts(item.diff)}"), *change_blocks(item.diff)]
     hints = list(result.hints)
     if (
         result.expected == 1

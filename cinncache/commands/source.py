@@ -68,7 +68,13 @@ class Source(Struct, frozen=True):
     def kernels(self) -> list[KernelSource]:
         return [
             KernelSource(
-                *(k.name, k.predicate, k.leaf, k.grid, k.block, k.source, host.match.host_function),
+                k.name,
+                k.predicate,
+                k.leaf,
+                k.grid,
+                k.block,
+                k.source,
+                host.match.host_function,
                 certainty=weakest(host.match.certainty, k.link.certainty),
                 symbols=host.symbols,
             )
@@ -197,11 +203,9 @@ def _comment(text: str) -> list[str]:
 def _value(expression: str, sizes: dict[str, int]) -> str:
     size = parse_size(expression)
     try:
-        return (
-            str(evaluate(size, sizes))
-            if size is not None and symbols_of(size) <= sizes.keys()
-            else expression
-        )
+        if size is not None and symbols_of(size) <= sizes.keys():
+            return str(evaluate(size, sizes))
+        return expression
     except ZeroDivisionError:
         return expression
 
@@ -239,11 +243,10 @@ def _host_blocks(result: Source, host: HostSource) -> list[list[str]]:
         buckets = [f"//   {kernel.bucket}" for kernel in entry.kernels]
         # Code alone does not show that it is all the code. The host function lists every kernel.
         is_all = entry.kernels_complete and (entry.state != "seen" or all(k.grid for k in entry.kernels))
-        verdict = (
-            f"No bucket holds {result.shape}, so nothing is launched. The buckets are:"
-            if is_all
-            else f"None of the buckets in this input holds {result.shape}; it may lack some. It has:"
-        )
+        if is_all:
+            verdict = f"No bucket holds {result.shape}, so nothing is launched. The buckets are:"
+        else:
+            verdict = f"None of the buckets in this input holds {result.shape}; it may lack some. It has:"
         return [heading, [*_comment(verdict), *buckets]]
     return [heading, *(_kernel_lines(result, kernel) for kernel in host.kernels)]
 

@@ -81,7 +81,9 @@ def _launched(entry: Entry) -> list[Kernel]:
 
 
 def share(result: Top, nanoseconds: int | None) -> float | None:
-    return nanoseconds / result.kernel_ns if nanoseconds is not None and result.kernel_ns else None
+    if nanoseconds is not None and result.kernel_ns:
+        return nanoseconds / result.kernel_ns
+    return None
 
 
 def headline(result: Top) -> str:
@@ -115,7 +117,8 @@ def text(result: Top) -> str:
     for entry in result.entries:
         where = f" in {entry.process}" if has_several else ""
         rows.append(row(entry.launches, entry.total_ns, entry.short_title + where))
-        rows += [("", "", "", f"  {entry.description}")] if entry.description else []
+        if entry.description:
+            rows.append(("", "", "", f"  {entry.description}"))
         for kernel in _launched(entry):
             rows.append(row(kernel.launches, kernel.total_ns, f"  {kernel.bucket}"))
             sizes = kernel.sizes if len(kernel.sizes) > 1 else []
@@ -136,7 +139,8 @@ def table(result: Top) -> Table:
     for entry in result.entries:
         parts: list[tuple[str | None, int | None, int | None]]
         parts = [(kernel.bucket, kernel.launches, kernel.total_ns) for kernel in _launched(entry)]
-        parts += [(None, *_rest(entry))] if _rest(entry)[0] else []
+        if _rest(entry)[0]:
+            parts.append((None, *_rest(entry)))
         for bucket, launches, nanoseconds in parts:
             part, ops = share(result, nanoseconds), " ".join(entry.ops or ())
             rows.append(
@@ -172,7 +176,8 @@ def compile_text(result: CompileTimes) -> str:
                 entry.short_title + (f" in {entry.process}" if has_several else ""),
             )
         )
-        rows += [("", "", f"  {entry.description}")] if entry.description else []
+        if entry.description:
+            rows.append(("", "", f"  {entry.description}"))
     return paragraphs(
         wrap(compile_headline(result)),
         program_lines(result.programs) if len(result.programs) > 1 else [],

@@ -175,8 +175,10 @@ def _kernel_runs(traces: list[ProcessTrace]) -> list[KernelRuns]:
             key = (run.op, run.place, run.use_cudnn)
             total = totals.setdefault(key, KernelRuns(*key))
             total.count += count
-            total.threads += [run.thread] if run.thread not in total.threads else []
-            total.streams += [run.stream] if run.stream and run.stream not in total.streams else []
+            if run.thread not in total.threads:
+                total.threads.append(run.thread)
+            if run.stream and run.stream not in total.streams:
+                total.streams.append(run.stream)
     return list(totals.values())
 
 
@@ -256,7 +258,9 @@ def _kernel_key(op: TracedOp) -> str | None:
         return op.host_function
     layout = "any" if op.layout == "Undefined(AnyLayout)" else op.layout
     name = "" if op.kernel == plain_name(op.op) else f"{op.kernel} "
-    return f"{name}{op.backend}/{layout}/{op.dtype}" if op.kernel and op.backend != "Undefined" else None
+    if op.kernel and op.backend != "Undefined":
+        return f"{name}{op.backend}/{layout}/{op.dtype}"
+    return None
 
 
 def _program_blocks(ops: list[LocatedOp]) -> list[list[str]]:

@@ -73,7 +73,8 @@ def _model_text(name: str, side: Side, times: bool) -> str:
 def _total_lines(side: Side, times: bool) -> list[str]:
     totals = side.totals
     kept = ["groups", *([] if totals.may_vary else ["entries"]), "kernels"]
-    kept += ["compile_seconds", "total_ns"] if times else []
+    if times:
+        kept += ["compile_seconds", "total_ns"]
     remarks = {
         "may_vary": totals.may_vary,
         "lacks_kernels": totals.lacks_kernels,
@@ -99,11 +100,9 @@ def _op_lines(computation: Computation) -> list[str]:
     machine.
     """
     text = "\n".join(lines := computation.lines()).encode(errors="replace")
-    return (
-        lines
-        if len(text) <= _MOST_PLAIN_BYTES
-        else [f"packed {base64.b64encode(bz2.compress(text)).decode()}"]
-    )
+    if len(text) <= _MOST_PLAIN_BYTES:
+        return lines
+    return [f"packed {base64.b64encode(bz2.compress(text)).decode()}"]
 
 
 def _unit_lines(unit: Unit, entry: Entry, computation: Computation | None, times: bool) -> list[str]:
@@ -133,11 +132,15 @@ class KeptEntry(Entry, kw_only=True):
 
     @property
     def short_title(self) -> str:
-        return self.fingerprint if self.fingerprint and len(self.title) > 60 else self.title
+        if self.fingerprint and len(self.title) > 60:
+            return self.fingerprint
+        return self.title
 
     @property
     def description(self) -> str | None:
-        return self.outline.description.replace(self.outline.gist, self.gist, 1) if self.outline else None
+        if not (self.outline):
+            return None
+        return self.outline.description.replace(self.outline.gist, self.gist, 1)
 
     @property
     def origins(self) -> None:

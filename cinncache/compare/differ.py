@@ -140,7 +140,8 @@ class _Differ:
         if result.unknown:
             problem = "an entry compares only by its ops or its source, and a cut record has neither"
             blind = [side for side in self.sides if not all(unit.has_ops for unit in side.units)]
-            result.hints += blind[0].advise(advice.OPS, problem) if blind else []
+            if blind:
+                result.hints += blind[0].advise(advice.OPS, problem)
         return result
 
     def _paired(self, old: Unit, new: Unit) -> None:
@@ -265,7 +266,9 @@ class _Differ:
             def cost(
                 i: int, j: int, old: dict[int, list[Hashable]] = old, new: dict[int, list[Hashable]] = new
             ) -> int | None:
-                return None if self.old[i].has_ops and self.new[j].has_ops else len({*old[i]} ^ {*new[j]})
+                if self.old[i].has_ops and self.new[j].has_ops:
+                    return None
+                return len({*old[i]} ^ {*new[j]})
 
             for i, j in pair_nearest(list(old), list(new), old.__getitem__, new.__getitem__, cost).items():
                 self._changed_code(self.old.pop(i), self.new.pop(j))

@@ -147,9 +147,10 @@ class _Comparison:
         self.old, self.new = old, new
         self.same_ops = old.op_names == new.op_names
         self.found: list[Difference] = []
-        self.pairs = (
-            [(i, i) for i in range(len(old.nodes))] if self.same_ops else align_ops(old.nodes, new.nodes)
-        )
+        if self.same_ops:
+            self.pairs = [(i, i) for i in range(len(old.nodes))]
+        else:
+            self.pairs = align_ops(old.nodes, new.nodes)
         self.moved = dict(self.pairs)
         self.kept = set(self.moved.values())
         self.inputs = {i: i for i in range(len(old.inputs))}

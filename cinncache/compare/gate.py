@@ -124,11 +124,10 @@ def _model(name: str, old: Side | None, new: Side | None, rules: Rules) -> Model
         model.fails = len(blind) == 1 or not rules.allow_unknown
         side = blind[-1]
         problem = f"{side.name} has no CINN cache records"
-        (model.problem,) = (
-            [f"{problem}, and an error: {side.error}"]
-            if side.error
-            else side.advise(advice.CACHE_RECORDS, problem)
-        )
+        if side.error:
+            (model.problem,) = [f"{problem}, and an error: {side.error}"]
+        else:
+            (model.problem,) = side.advise(advice.CACHE_RECORDS, problem)
         return model
     model.diff = result = _judged(old, new, rules)
     model.state = "changed" if result.has_changes else "unknown" if result.unknown else "same"

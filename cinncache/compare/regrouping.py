@@ -42,9 +42,10 @@ def find_regroupings(old: Pool, new: Pool) -> list[tuple[list[int], list[int]]]:
 def _find_splits(wholes: Pool, parts: Pool) -> dict[int, list[int]]:
     """For each whole that was split, its parts. One part may serve several wholes."""
     ops = {number: _signatures(traits.computation) for number, traits in parts.items()} if wholes else {}
-    whole_ops = (
-        {number: _signatures(traits.computation) for number, traits in wholes.items()} if parts else {}
-    )
+    if parts:
+        whole_ops = {number: _signatures(traits.computation) for number, traits in wholes.items()}
+    else:
+        whole_ops = {}
     frequency = Counter(op for signatures in whole_ops.values() for op in signatures)
     by_rarest_op: defaultdict[Hashable, list[int]] = defaultdict(list)
     for number, signatures in ops.items():

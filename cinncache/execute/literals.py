@@ -13,17 +13,20 @@ from cinncache.ir.tensors import Tensor, implied_dims
 _INTEGER = re.compile(r"-?[0-9]{1,19}")
 _NUMBER = re.compile(r"-?(?:[0-9]{1,20}(?:\.[0-9]{0,20})?(?:e[-+]?[0-9]{1,3})?|inf|nan)")
 _CONSTANTS = (
-    *(0.5**0.5, 2**0.5, (2 / math.pi) ** 0.5, (2 * math.pi) ** -0.5, 2 / math.pi**0.5, math.pi**-0.5),
-    *(
-        math.pi,
-        2 * math.pi,
-        math.pi / 2,
-        math.e,
-        math.log(2),
-        1 / math.log(2),
-        math.log(10),
-        3.4028234663852886e38,
-    ),
+    0.5**0.5,
+    2**0.5,
+    (2 / math.pi) ** 0.5,
+    (2 * math.pi) ** -0.5,
+    2 / math.pi**0.5,
+    math.pi**-0.5,
+    math.pi,
+    2 * math.pi,
+    math.pi / 2,
+    math.e,
+    math.log(2),
+    1 / math.log(2),
+    math.log(10),
+    3.4028234663852886e38,
 )
 _LEAST_CUT_DIGITS = 5  # of the six that are printed; a last zero is dropped
 

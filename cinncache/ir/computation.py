@@ -95,7 +95,9 @@ def _spell_types(tensors: tuple[Tensor, ...]) -> str:
 
 @lru_cache(maxsize=4096)
 def _spell_attributes(attributes: Attributes) -> str:
-    return f" {{{', '.join(f'{name}={value}' for name, value in attributes)}}}" if attributes else ""
+    if attributes:
+        return f" {{{', '.join(f'{name}={value}' for name, value in attributes)}}}"
+    return ""
 
 
 def normalise(group: Group, *, keep_symbols: bool = False) -> Computation:

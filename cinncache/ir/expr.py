@@ -158,7 +158,9 @@ def evaluate(expr: Expr, sizes: Mapping[str, int]) -> int:
     values = (evaluate(operand, sizes) for operand in expr.operands)
     if expr.operator in ("AND", "OR"):
         return function(values)
-    return function(*values) if expr.operator in ("NOT", "NEG") else reduce(function, values)
+    if expr.operator in ("NOT", "NEG"):
+        return function(*values)
+    return reduce(function, values)
 
 
 def _may_be_negative(expr: Expr) -> bool:

@@ -54,7 +54,9 @@ def _with_local_symbols(computation: Computation) -> Computation:
     """The symbols of a `generate_shape` are its own, whatever the group calls its dims."""
 
     def local(node: Node) -> Node:
-        return replace(node, attributes=_by_binding(node.attributes)) if node.name == GENERATE_SHAPE else node
+        if node.name == GENERATE_SHAPE:
+            return replace(node, attributes=_by_binding(node.attributes))
+        return node
 
     return replace(computation, nodes=tuple(map(local, computation.nodes)))
 

@@ -161,7 +161,9 @@ def _describe(name: str, attributes: Attributes, results: tuple[Tensor, ...]) ->
 @lru_cache(maxsize=8192)
 def _describe_results(results: tuple[Tensor, ...]) -> tuple[str | None, str | None, str]:
     types = str([(tensor.dtype, tensor.static_dims) for tensor in results])
-    return (results[0].dtype, f"[{', '.join(results[0].dims)}]", types) if results else (None, None, types)
+    if results:
+        return (results[0].dtype, f"[{', '.join(results[0].dims)}]", types)
+    return (None, None, types)
 
 
 @lru_cache(maxsize=8192)

@@ -64,8 +64,9 @@ class Prints:
 def drop_mixed_lines(item: Input, prints: Prints) -> None:
     """Call once the input's logs are sorted."""
     torn = [problem.line for problem in item.problems if problem.is_torn]
-    for log in item.sorted.logs if len(item.sorted.logs) > 1 else ():
-        log.interleaved |= _has_foreign_lines(log, prints)
+    if len(item.sorted.logs) > 1:
+        for log in item.sorted.logs:
+            log.interleaved |= _has_foreign_lines(log, prints)
     is_mixed = any(log.interleaved for log in item.sorted.logs)
     mixed = [log for log in item.sorted.logs if log.interleaved or (is_mixed and log.thread is None)]
     events = (event for log in mixed for event in log.events if isinstance(event, _PRINTED))

@@ -118,7 +118,9 @@ class Entry(Struct):
     @property
     @public
     def fingerprint(self) -> str | None:
-        return self.outline.fingerprint if self.outline and self.ops_source != "served" else None
+        if self.outline and self.ops_source != "served":
+            return self.outline.fingerprint
+        return None
 
     @property
     @public
@@ -187,7 +189,9 @@ class Entry(Struct):
         """As its kernels declare them, if their code is loaded and is surely that of its ops."""
         kernels = [k for k in self.kernels if k.source and k.link.certainty != "candidate"]
         kernels = [k for k in kernels if (k.leaf is not None) == (self.ops_source == "leaf")]
-        return declared_parameters(min(kernels, key=lambda k: k.leaf or 0).source or "") if kernels else []
+        if kernels:
+            return declared_parameters(min(kernels, key=lambda k: k.leaf or 0).source or "")
+        return []
 
     @property
     def open_stem(self) -> str | None:
@@ -214,4 +218,6 @@ class Entry(Struct):
     @property
     def short_title(self) -> str:
         """A key that fits in a line: the names of real groups run to hundreds of characters."""
-        return f"hash {self.hash}" if self.hash and len(self.title) > _LONGEST_SHORT_TITLE else self.title
+        if self.hash and len(self.title) > _LONGEST_SHORT_TITLE:
+            return f"hash {self.hash}"
+        return self.title

@@ -29,7 +29,9 @@ class Match(View):
     @property
     def group_certainty(self) -> Certainty:
         """That the group which the key names was served by this entry."""
-        return "candidate" if self.by_stem else self.group.link.certainty if self.group else "exact"
+        if self.by_stem:
+            return "candidate"
+        return self.group.link.certainty if self.group else "exact"
 
     @property
     @public

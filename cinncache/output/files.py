@@ -65,7 +65,9 @@ def _reason_to_keep(path: str, kind: FileKind) -> str | None:
     if kind == "baseline":
         text = text.removeprefix(_STARTS[kind]).rstrip().removesuffix("\nend")
     if DIGEST_LINE.search(text):
-        return None if digests_match(text) else "has been edited since cinncache wrote it"
+        if digests_match(text):
+            return None
+        return "has been edited since cinncache wrote it"
     if kind == "report" and _EARLY_REPORT.search(text):
         return None
     if kind == "baseline" and all(map(_EARLY_BASELINE_LINE.match, text.split("\n"))):

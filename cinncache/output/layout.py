@@ -35,7 +35,9 @@ def width() -> int:
 
 def known(value: int | str | None) -> str:
     """The value as text, or `unknown`."""
-    return "unknown" if value is None else f"{value:,}" if isinstance(value, int) else value
+    if value is None:
+        return "unknown"
+    return f"{value:,}" if isinstance(value, int) else value
 
 
 def duration(nanoseconds: float) -> str:
@@ -47,7 +49,9 @@ def duration(nanoseconds: float) -> str:
 
 def seconds(value: float | None) -> str:
     """Paddle's own line gives whole seconds, and those stay whole."""
-    return "unknown" if value is None else f"{value:,} s" if isinstance(value, int) else f"{value:,.2f} s"
+    if value is None:
+        return "unknown"
+    return f"{value:,} s" if isinstance(value, int) else f"{value:,.2f} s"
 
 
 def shorten(text: str, room: int) -> str:
@@ -140,4 +144,6 @@ def labelled(entry: Entry, lead: str) -> list[str]:
 
 def group_count(entry: Entry) -> str | None:
     """`3`, or `3+` where the inputs show only some."""
-    return f"{len(entry.served)}{'' if entry.groups_complete else '+'}" if entry.served else None
+    if not (entry.served):
+        return None
+    return f"{len(entry.served)}{'' if entry.groups_complete else '+'}"

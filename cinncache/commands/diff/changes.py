@@ -43,7 +43,9 @@ def counts(result: Diff) -> str:
 
 
 def _entry_lines(heading: str, entries: list[Entry]) -> list[str]:
-    return [heading, *(line for entry in entries for line in labelled(entry, "  "))] if entries else []
+    if entries:
+        return [heading, *(line for entry in entries for line in labelled(entry, "  "))]
+    return []
 
 
 def _cut_round_differences(unified: list[str], room: int) -> list[str]:
@@ -81,7 +83,8 @@ def timing_table(result: Diff) -> Table:
     rows = [
         (
             timing.entry.short_title,
-            *(duration(timing.old.ns_per_launch), duration(timing.new.ns_per_launch)),
+            duration(timing.old.ns_per_launch),
+            duration(timing.new.ns_per_launch),
             f"{timing.new.ns_per_launch / timing.old.ns_per_launch - 1:+.0%}"
             if timing.old.total_ns
             else None,

@@ -75,7 +75,9 @@ def text(result: SuiteDiff, verbose: bool = False) -> str:
 def table(result: SuiteDiff) -> Table:
     rows: list[tuple[Cell, ...]] = [
         (
-            *(model.name, model.state, " ".join(model.diff.exceeded) if model.diff else None),
+            model.name,
+            model.state,
+            " ".join(model.diff.exceeded) if model.diff else None,
             *(getattr(side, key, None) for key in own_keys(SideTotals) for side in (model.old, model.new)),
         )
         for model in result.models

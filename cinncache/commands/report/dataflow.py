@@ -68,9 +68,9 @@ def draw(computation: Computation) -> Drawing | None:
     width = round(max(box.x + box.width / 2 for box in everything)) + 2
     curves = [f"M{a.x} {a.y + _HEIGHT}c0 9 {b.x - a.x} 9 {b.x - a.x} {_ROW - _HEIGHT}" for a, b in links]
     curves += [f"M{bend.x} {bend.y}v{_HEIGHT}" for bend in bends.values()]
-    return (
-        Drawing(width, max(rows) * _ROW + _HEIGHT + 2, boxes, "".join(curves)) if width <= _WIDEST else None
-    )
+    if width <= _WIDEST:
+        return Drawing(width, max(rows) * _ROW + _HEIGHT + 2, boxes, "".join(curves))
+    return None
 
 
 def _in_rows(computation: Computation) -> tuple[list[Box], list[tuple[Box, Box]]]:

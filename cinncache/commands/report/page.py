@@ -107,7 +107,8 @@ def html_of(report: Report) -> str:
 
     entry, change = (environment.get_template(name) for name in ("entry.html", "change.html"))
     views = [entry.render(item=item) for item in report.entries]
-    views += [change.render(change=item) for item in report.diff.changed] if report.diff else []
+    if report.diff:
+        views += [change.render(change=item) for item in report.diff.changed]
     script = _asset("views.js") + _asset("table.js")
     html = environment.get_template("report.html").render(
         report=report,

@@ -50,7 +50,9 @@ def _marked(old: str, new: str) -> tuple[Markup, Markup]:
 
     def part(tag: str, tokens: list[str]) -> Markup:
         text = escape("".join(tokens))
-        return Markup("<mark>{}</mark>").format(text) if tag != "equal" and text and a and b else text
+        if tag != "equal" and text and a and b:
+            return Markup("<mark>{}</mark>").format(text)
+        return text
 
     return (
         Markup().join(part(tag, a[start:end]) for tag, start, end, _, _ in spans),

@@ -206,14 +206,16 @@ def logged_sizes(view: BuildView, match: Match, group: Group) -> list[Sizes]:
     """The latest first: a failure ends the run. The log does not give tensors in operand order."""
     shapes = [tensor.dims for tensor in printed_inputs(group) if SYMBOL.search(str(tensor.dims))]
     found: list[tuple[tuple[str, int], ...]] = []
-    for op in _kernel_ops(view, match) if shapes and view.totals.has_trace else ():
-        for seen in reversed(op.before):
-            dims = [variable.dims for variable in seen.inputs if variable.dims is not None]
-            ways = {
-                tuple(sorted(sizes.items()))
-                for sizes in _fitting_sizes(shapes, dims, {}, iter(range(_MOST_STEPS)))
-            }
-            found += ways if len(ways) == 1 else ()
+    if shapes and view.totals.has_trace:
+        for op in _kernel_ops(view, match):
+            for seen in reversed(op.before):
+                dims = [variable.dims for variable in seen.inputs if variable.dims is not None]
+                ways = {
+                    tuple(sorted(sizes.items()))
+                    for sizes in _fitting_sizes(shapes, dims, {}, iter(range(_MOST_STEPS)))
+                }
+                if len(ways) == 1:
+                    found += ways
     return [dict(sizes) for sizes in islice(filter(None, dict.fromkeys(found)), _MOST_SIZES)]
 
 
@@ -253,11 +255,15 @@ def _fitting_sizes(
         return
     if not shapes:
         yield sizes
-    for dims in dict.fromkeys(tensors) if shapes else ():
-        own, pairs = dict(sizes), [pair for pair in zip(shapes[0], dims, strict=False) if pair[0].isalnum()]
-        if len(dims) == len(shapes[0]) and all(
-            size == (int(dim) if dim.isdigit() else own.setdefault(dim, size)) for dim, size in pairs
-        ):
-            rest = list(tensors)
-            rest.remove(dims)
-            yield from _fitting_sizes(shapes[1:], rest, own, steps)
+    if shapes:
+        for dims in dict.fromkeys(tensors):
+            own, pairs = (
+                dict(sizes),
+                [pair for pair in zip(shapes[0], dims, strict=False) if pair[0].isalnum()],
+            )
+            if len(dims) == len(shapes[0]) and all(
+                size == (int(dim) if dim.isdigit() else own.setdefault(dim, size)) for dim, size in pairs
+            ):
+                rest = list(tensors)
+                rest.remove(dims)
+                yield from _fitting_sizes(shapes[1:], rest, own, steps)

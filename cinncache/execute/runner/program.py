@@ -78,7 +78,9 @@ def combine(function: str, *terms: Any) -> Any:
 
 
 def shape_part(term: Any) -> Any:
-    return C.full([1], term, dtype("i64"), paddle.CPUPlace()) if isinstance(term, int) else term
+    if isinstance(term, int):
+        return C.full([1], term, dtype("i64"), paddle.CPUPlace())
+    return term
 
 
 def generate_shape(parts: Sequence[Any], of: str = "i64", rank: int = 1) -> Any:
@@ -185,7 +187,9 @@ def shape_value(expr: Expr, symbols: Mapping[str, Any]) -> Any:
     if not isinstance(expr, Operation):
         return symbols[expr] if isinstance(expr, str) else expr
     terms = [shape_value(operand, symbols) for operand in expr.operands]
-    return combine("MUL", -1, *terms) if expr.operator == "NEG" else combine(expr.operator, *terms)
+    if expr.operator == "NEG":
+        return combine("MUL", -1, *terms)
+    return combine(expr.operator, *terms)
 
 
 def apply_cinn(program: Any) -> tuple[int, list[str]]:

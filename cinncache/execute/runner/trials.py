@@ -30,11 +30,9 @@ class Trial:
     @property
     def state(self) -> str | None:
         states = {judgement.state for judgement in self.judgements.values()}
-        return (
-            FAILED
-            if self.cinn_failure
-            else next((s for s in (WRONG, UNCLEAR, ROUNDING) if s in states), None)
-        )
+        if self.cinn_failure:
+            return FAILED
+        return next((s for s in (WRONG, UNCLEAR, ROUNDING) if s in states), None)
 
 
 class Bench:

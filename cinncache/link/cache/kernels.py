@@ -358,4 +358,6 @@ def _could_be_code_of(entry: Entry, code: Code) -> bool:
 
 def _as_python(sizes: tuple[str, ...]) -> list[str] | None:
     spelled = [to_python(size) for size in map(parse_size, sizes) if size is not None]
-    return list(filter(None, spelled)) if len(spelled) == len(sizes) and all(spelled) else None
+    if len(spelled) == len(sizes) and all(spelled):
+        return list(filter(None, spelled))
+    return None

@@ -67,7 +67,9 @@ class Timing:
             self._by_host.get(entry.title) for entry in entries if entry.state not in ("disk", "earlier")
         ]
         if not works:
-            return 0 if any(work.ended_at for work in self._log.compilations[:1]) else None
+            if any(work.ended_at for work in self._log.compilations[:1]):
+                return 0
+            return None
         return self._seconds([work for work in works if work]) if all(works) else None
 
     def _seconds(self, works: Sequence[Compilation]) -> float | None:

@@ -147,8 +147,9 @@ def _pair_in_order(
             groups[stem_of(name)].append(named[name])
     regions: defaultdict[str, list[int]] = defaultdict(list)
     for position, place in enumerate(places):
-        for stem in stems_for(place.outline.op_names) if place.outline else ():
-            regions[stem].append(position)
+        if place.outline:
+            for stem in stems_for(place.outline.op_names):
+                regions[stem].append(position)
     paired: dict[int, _Served] = {}
     for stem, served in groups.items():
         pairs = dict(zip(regions[stem], served, strict=False))

@@ -71,9 +71,10 @@ def count(
     batches = [batch for batch in batches if batch.walked]
     programs = announced if cache_off else _programs(batches, announced)
     members = [[] for _ in programs] if programs is announced else [[batch] for batch in batches]
-    for batch in batches if programs is announced else ():
-        if 0 < batch.program <= len(members):
-            members[batch.program - 1].append(batch)
+    if programs is announced:
+        for batch in batches:
+            if 0 < batch.program <= len(members):
+                members[batch.program - 1].append(batch)
     if batches:
         groups, new = sum(batch.walked for batch in batches), sum(batch.new for batch in batches)
         return Counts(programs, groups, groups - new if new <= groups else None, members)

@@ -122,7 +122,8 @@ def _merge_repeats(failures: list[Problem]) -> list[Problem]:
             twins.append(failure)
             continue
         is_new = not failure.is_executors or None not in (twin.instruction, failure.instruction)
-        twin.count += failure.count if is_new else 0
+        if is_new:
+            twin.count += failure.count
         for field in Problem.__struct_fields__:
             if getattr(twin, field) is None:
                 setattr(twin, field, getattr(failure, field))

@@ -190,8 +190,9 @@ def link_checks(failures: list[Problem], entries: list[Entry]) -> None:
     """Sets the `matches` of each check. A counter name means something only in the process that failed."""
     checks = [failure for failure in failures if failure.name]
     by_process: defaultdict[str, list[Entry]] = defaultdict(list)
-    for entry in entries if checks else ():
-        by_process[entry.process].append(entry)
+    if checks:
+        for entry in entries:
+            by_process[entry.process].append(entry)
     failed = {process for check in checks for process in check.processes}
     indexes = {process: EntriesInMemory(by_process[process]) for process in failed}
     for check in checks:

@@ -75,7 +75,9 @@ def add_executor_records(
     if not found or len({(op.op, op.source_id) for _, op in found}) > 1:
         return None
     _add_op(failure, *found[0])
-    return found[0][1].host_function if len({op.host_function for _, op in found}) == 1 else None
+    if len({op.host_function for _, op in found}) == 1:
+        return found[0][1].host_function
+    return None
 
 
 def add_check(failure: Problem, incident: Incident, item: Input, suspects: list[Dumps]) -> None:

@@ -105,7 +105,9 @@ class Lowerings:
     def _known(self, op: Op) -> tuple[Program, TracedOp] | None:
         number = _identity(op)
         found = self.by_id.get(number) if number is not None else None
-        return found if found and plain_name(found[1].op) == plain_name(source_name(op)) else None
+        if found and plain_name(found[1].op) == plain_name(source_name(op)):
+            return found
+        return None
 
     def _add_late(self, program: Program, placed: PlacedOp) -> TracedOp:
         """An op that a pass made after lowering."""

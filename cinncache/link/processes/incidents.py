@@ -28,7 +28,8 @@ class Incidents:
                 first = distinct.setdefault(
                     id(other) if id(other) in waiting else _without_lines(other), other
                 )
-                first.count += other.count if first is not other else 0
+                if first is not other:
+                    first.count += other.count
             self.all = list(distinct.values())
             self._merge_at = 2 * len(self.all) + _MAX_OPEN
         self.all.append(incident)

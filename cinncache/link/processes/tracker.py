@@ -111,7 +111,9 @@ class OpenLog:
         key, recent = said_once(event), self.log.events[-4 * _KEPT_TIMES :]
 
         def is_same(other: Event) -> bool:
-            return said_once(other) == key if key else replace(other, line=event.line) == event
+            if key:
+                return said_once(other) == key
+            return replace(other, line=event.line) == event
 
         # What opens a log opens its second copy too, and that is taken for a second run.
         opens = self.once.get(key) == min(self.once.values(), default=0) if key else False
@@ -265,7 +267,9 @@ class ProcessTracker:
         walked = [p for p in mixed if p.batch_start is None]
         if owner := next((p for p in reversed(walked) if insert.host_function and p.awaits(insert)), None):
             return owner
-        return None if is_repeat and (mixed or (not has_header and likely.log.thread)) else likely
+        if is_repeat and (mixed or (not has_header and likely.log.thread)):
+            return None
+        return likely
 
     def of_kernel(self, name: str, stream: bytes | None, line: int) -> OpenLog | None:
         parsed = parse_kernel_name(name)

@@ -127,7 +127,8 @@ class BlockReader:
             gathered = bytearray()
             for text, line in unwrap(file.path, self.raw() if file is self._files[0] else self._chunks(file)):
                 if line is None:
-                    lines += text.count(b"\n") if self.stretches else 0
+                    if self.stretches:
+                        lines += text.count(b"\n")
                     yield text
                     continue
                 for _ in range(text.count(b"\n")):

@@ -29,7 +29,9 @@ class File(Struct, frozen=True):
 
     def open(self) -> BinaryIO:
         """Its bytes as they are stored."""
-        return cast(BinaryIO, self.open_member()) if self.open_member else open(self.path, "rb")
+        if self.open_member:
+            return cast(BinaryIO, self.open_member())
+        return open(self.path, "rb")
 
 
 class Chunks:
@@ -79,9 +81,9 @@ def head_of(file: File, size: int) -> bytes | None:
 
 def kind_of(head: bytes) -> str | None:
     """`tar` or `zip`, if these are the first bytes of one."""
-    return (
-        "tar" if head[257:263] in (b"ustar\0", b"ustar ") else "zip" if head.startswith(b"PK\3\4") else None
-    )
+    if head[257:263] in (b"ustar\0", b"ustar "):
+        return "tar"
+    return "zip" if head.startswith(b"PK\3\4") else None
 
 
 class Archive:

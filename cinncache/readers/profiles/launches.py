@@ -88,7 +88,8 @@ class Tally:
     def add_copy(self, time: Nanoseconds) -> bool:
         """For GPU time that is no kernel's. False, and nothing is added, if no profile could hold it."""
         is_possible = 0 <= time <= _MAX_NANOSECONDS - self._total
-        self._total += time if is_possible else 0
+        if is_possible:
+            self._total += time
         return is_possible
 
     def add(self, row: Row) -> bool:
@@ -112,7 +113,10 @@ class Tally:
             return None
         kernels = tuple(
             KernelTime(
-                *(kernel.first.line, name, kernel.whole.launches, kernel.whole.total_ns),
+                kernel.first.line,
+                name,
+                kernel.whole.launches,
+                kernel.whole.total_ns,
                 kernel.first.registers if _plausible(kernel.first.registers) else None,
                 tuple(
                     LaunchSize(s[:3], s[3:], own.launches, own.total_ns) for s, own in kernel.sizes.items()

@@ -119,7 +119,8 @@ def read_module(record: Record, notes: Notes) -> Module | None:
         if not line or met_record or (kernel and (kernel.passed_limit() or _interrupts(kernel, text))):
             break
 
-    kernels += kernel.code(notes, whole=False) if kernel else []
+    if kernel:
+        kernels += kernel.code(notes, whole=False)
     announced, notes.source_record = notes.source_record, None
     if not kernels:
         return None
@@ -158,7 +159,9 @@ def read_host_function(record: Record, notes: Notes) -> Module | None:
         if closed := has_heading and depth == 0 and text == "}":
             break
     complete = closed and branches in (0, len(kernels))
-    return Module(record.line, tuple(reversed(kernels)), complete, is_host=True) if kernels else None
+    if not (kernels):
+        return None
+    return Module(record.line, tuple(reversed(kernels)), complete, is_host=True)
 
 
 def _read_call(line: int, text: str) -> KernelCode | None:

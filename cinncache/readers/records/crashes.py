@@ -71,7 +71,9 @@ def whole_message(first: str, record: Record, after: int = 0) -> tuple[str, int]
             return _joined(kept), last
     # Nothing closed it, so what follows its first line may be the program's own output.
     is_nvrtc = bool(kept) and "NVRTC" in kept[0]
-    return (_joined(kept), last) if is_nvrtc else (_joined(kept[:1]), max(after, record.line))
+    if is_nvrtc:
+        return (_joined(kept), last)
+    return (_joined(kept[:1]), max(after, record.line))
 
 
 def _joined(lines: list[str]) -> str:
@@ -126,7 +128,9 @@ def read_terminate(record: Record, notes: Notes) -> Alarm:
 @reads(rb" Assertion `")
 def read_assertion(record: Record, notes: Notes) -> Alarm | None:
     found = _ASSERTION.search(record.message)
-    return Alarm(record.line, "assertion", text_of(found[0][:_LONGEST_LINE]).strip()) if found else None
+    if not (found):
+        return None
+    return Alarm(record.line, "assertion", text_of(found[0][:_LONGEST_LINE]).strip())
 
 
 @reads(rb"C\+\+ Traceback ")

@@ -104,7 +104,9 @@ def _wrapped_rest(record: Record, line: int) -> str | None:
     for raw in islice((raw for number, raw in record.following() if number > line), 50):
         text = text_of(raw)
         if text.lstrip().startswith("[Hint:"):
-            return rest.rstrip() if not rest.strip() or _ENDS_A_NAME.fullmatch(rest.rstrip()) else None
+            if not rest.strip() or _ENDS_A_NAME.fullmatch(rest.rstrip()):
+                return rest.rstrip()
+            return None
         if not _REST_OF_NAME.fullmatch(text):
             break
         rest += text
@@ -121,7 +123,9 @@ def read_error(record: Record, notes: Notes) -> Raised | None:
         record.starts_at(sentence.start())
     message = text_of(record.message[:_MAX_MESSAGE_BYTES])
     raised = _raised(record.line, message, record, in_traceback=False)
-    return raised if raised.check or (record.thread is not None and _PADDLE_ERROR.match(message)) else None
+    if raised.check or (record.thread is not None and _PADDLE_ERROR.match(message)):
+        return raised
+    return None
 
 
 @reads(rb"During handling of the above|The above exception was the|Exception ignored ")

@@ -155,7 +155,9 @@ def _parse_step(message: bytes, tensors: bytes) -> Step | None:
 @lru_cache(maxsize=1 << 15)
 def _parse_tensors(text: bytes) -> Tensors | None:
     found = _TENSORS.search(text_of(text))
-    return Tensors(found[1], _parse_variables(found[2]), _parse_variables(found[3] or "")) if found else None
+    if not (found):
+        return None
+    return Tensors(found[1], _parse_variables(found[2]), _parse_variables(found[3] or ""))
 
 
 def _parse_variables(text: str) -> tuple[Variable, ...]:
@@ -205,7 +207,9 @@ def read_instruction_list(record: Record, notes: Notes) -> InstructionList | Non
     instructions = (
         Instruction(index, name, frozenset(names[i] for i in ids if i in names)) for index, name, ids in rows
     )
-    return InstructionList(record.line, tuple(instructions), by_address) if rows else None
+    if not (rows):
+        return None
+    return InstructionList(record.line, tuple(instructions), by_address)
 
 
 @reads(rb"\] \(%0\) = |\] \(%0, %1[%\d, ]*\) = |\] \(\) = ")
@@ -218,9 +222,9 @@ def read_printed_op(record: Record, notes: Notes) -> PrintedOp:
 def read_parameters(record: Record, notes: Notes) -> Parameters | None:
     """`Variable: (out[0x55...]) = pd_op.gather(x[0x55...], index[0x55...], NULL)`"""
     found = _PARAMETERS.match(text_of(record.message[:_MAX_RECORD_BYTES]))
-    return (
-        Parameters(record.line, _parse_parameters(found[2]), _parse_parameters(found[1])) if found else None
-    )
+    if not (found):
+        return None
+    return Parameters(record.line, _parse_parameters(found[2]), _parse_parameters(found[1]))
 
 
 def _parse_parameters(text: str) -> tuple[tuple[str, str | None], ...]:

@@ -45,7 +45,9 @@ def read_glog_start(record: Record, notes: Notes) -> Start | None:
     """glog's own warning, which has no header and comes just before a process's first record."""
     record.starts_at(record.message.find(b"WARNING: Logging"))
     first = glog.HEADER.search(record.next_line())
-    return Start(record.line, GLOG_START, decisive=False, thread=int(first[2])) if first else None
+    if not (first):
+        return None
+    return Start(record.line, GLOG_START, decisive=False, thread=int(first[2]))
 
 
 @reads(rb"New Executor is Running")
