@@ -102,7 +102,7 @@ class Build:
     def baseline(
         self, output: Path | None = None, *, each: bool = False, times: bool = False, force: bool = False
     ) -> Baseline:
-        """What `diff` takes in place of this build. It is the result's `text`, and is written to any `output`."""
+        """A text that `diff` takes in place of this build. It is also written to any `output`."""
         return commands.baseline.write_baseline(self._source, output, each=each, times=times, force=force)
 
 
@@ -166,7 +166,7 @@ class Catalog:
 
 
 def read(*paths: Path, jobs: int | None = None, progress: Progress | None = None) -> Build:
-    """Reads files and folders as one build, which is stored nowhere. For `diff`, the file may be a baseline."""
+    """Reads files and folders as one build, without storing it. For `diff`, it may be a baseline."""
     source = PathSource(paths, jobs, progress)
     source.read()
     return Build(source)

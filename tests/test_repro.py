@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import cinncache
-from cinncache.execute import literals
+from cinncache.execute import ops as literals
 from cinncache.execute.ops import CALLS
 from cinncache.execute.runner import shrinking
 from cinncache.execute.runner.children import run_error
@@ -157,7 +157,7 @@ def test_unknown_ops_an_ambiguous_key_and_no_match(cli):
     "value", [0.5**0.5, -((2 / np.pi) ** 0.5), 1 / 768, 128**-0.5, 0.1, 0.044715, 1e-12, 6272.0]
 )
 def test_known_constant_gets_its_digits_back(value):
-    assert float(literals.number(f"{value:g}")) == pytest.approx(value, rel=1e-15)
+    assert float(literals.float_literal(f"{value:g}")) == pytest.approx(value, rel=1e-15)
 
 
 def state(cinn, plain, exact, kind="f32", steps=False):

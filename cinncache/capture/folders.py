@@ -12,7 +12,7 @@ from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from itertools import count, dropwhile
 
-from cinncache.readers.logs import secrets
+from cinncache.readers.logs.file_names import SECRETS_START, has_secret_name
 
 RUNS = "cinncache-runs"
 LOG = "run.log"
@@ -91,7 +91,7 @@ class RankLogs:
         size, mark = self._before.get(path, (0, b""))
         with open(path, "rb") as log:
             log.seek(size - len(mark))
-            if log.read(len(mark)) != mark:  # --log_overwrite started it afresh
+            if log.read(len(mark)) != mark:  # --log_overwrite emptied it
                 log.seek(0)
             if log.peek(1):
                 os.makedirs(self.folder, exist_ok=True)
@@ -102,7 +102,7 @@ class RankLogs:
         """People attach a run's folder to bug reports."""
         for path in glob.glob(os.path.join(glob.escape(self.folder), "*")):
             with suppress(OSError), open(path, "rb") as file:
-                if secrets.has_secret_name(path) or file.read(len(secrets.START)) == secrets.START:
+                if has_secret_name(path) or file.read(len(SECRETS_START)) == SECRETS_START:
                     os.remove(path)
 
 

@@ -9,12 +9,7 @@ from sqlalchemy import Connection, func, select, update
 from cinncache.catalog import schema
 from cinncache.catalog.chain import write_chain
 from cinncache.catalog.rows import delete_rows, insert_rows, new_ids
-from cinncache.model.builds import (
-    LINKER_VERSION,
-    DerivedBuild,
-    Rank,
-    Remarks,
-)
+from cinncache.model.builds import LINKER_VERSION, DerivedBuild, Rank, Remarks
 from cinncache.model.links import Stretch
 from cinncache.model.traces import ProcessTrace, Trace
 

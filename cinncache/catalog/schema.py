@@ -21,7 +21,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-from cinncache.catalog.mapping import Fields
+from cinncache.catalog.rows import Fields
 from cinncache.ir.outlines import Outline, OutlinedOp
 from cinncache.model.builds import Remarks, Totals
 from cinncache.model.entries import Entry, Group, Kernel

@@ -45,7 +45,7 @@ class Filters(Struct, frozen=True):
 
 
 def _holds(column: Any, text: str) -> ColumnElement[bool]:
-    """LIKE heeds case in PostgreSQL and not in SQLite."""
+    """LIKE is case-sensitive in PostgreSQL and not in SQLite."""
     return cast(ColumnElement[bool], func.replace(column, text, "") != column)
 
 

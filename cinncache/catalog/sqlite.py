@@ -106,7 +106,7 @@ def _copy_in_memory(original: Connection) -> Connection:
 
 
 def in_memory() -> Connection:
-    """An empty catalog. A path that is read on the spot goes into one, so that there is one way to query."""
+    """An empty catalog. A build that is not stored goes into one, so that there is one way to query."""
     connection = _copy_in_memory(_empty())
     connection.exec_driver_sql("BEGIN")
     return connection

@@ -118,20 +118,20 @@ def _hints(view: BuildView, logged: list[Entry], unread: int) -> list[str]:
     return hints
 
 
-def collision_details(compiled: Computation, wronged: Computation) -> list[str]:
+def collision_details(compiled: Computation, colliding: Computation) -> list[str]:
     return [
         difference.text
-        for difference in compare(compiled, wronged) or compare_output_order(compiled, wronged)
+        for difference in compare(compiled, colliding) or compare_output_order(compiled, colliding)
     ]
 
 
 def _collision(view: BuildView, entry: Entry) -> Finding:
-    wronged = [group for group in entry.served if group.differs]
-    digests = list(dict.fromkeys(group.own_print or "" for group in wronged))
+    colliding = [group for group in entry.served if group.differs]
+    digests = list(dict.fromkeys(group.own_print or "" for group in colliding))
     computations = load_computations(view, [entry.digest, *digests])
     compiled = computations[entry.digest or ""]
     details = [text for digest in digests for text in collision_details(compiled, computations[digest])]
-    who = ", ".join(group.title for group in wronged)
+    who = ", ".join(group.title for group in colliding)
     if entry.ops_source == "served":
         headline = (
             f"groups that compute different things share the kernel of {entry.title}; "

@@ -5,13 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cinncache.commands.options import (
-    Each,
-    Force,
-    OneBuild,
-    Output,
-    open_sources,
-)
+from cinncache.commands.options import Each, Force, OneBuild, Output, open_sources
 from cinncache.compare.baseline_file import Baseline, baseline_of
 from cinncache.compare.suites import EACH_HINT, open_sides
 from cinncache.output.answers import Answer

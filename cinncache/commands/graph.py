@@ -11,9 +11,7 @@ import typer
 from cinncache.catalog.gaps import require_entries
 from cinncache.catalog.views import BuildView
 from cinncache.commands.lookup import look_up
-from cinncache.commands.options import (
-    key_text,
-)
+from cinncache.commands.options import key_text
 from cinncache.errors import Error
 from cinncache.ir.dispatch import bucket_of
 from cinncache.model.entries import Entry
@@ -182,8 +180,8 @@ def mermaid(graph: Chain) -> str:
     if edges > _MERMAID_EDGES or len(drawing) > _MERMAID_CHARACTERS:
         say(
             "warning",
-            f"Mermaid draws at most {_MERMAID_EDGES} edges and {_MERMAID_CHARACTERS:,} characters, and this has "
-            f"{edges:,} and {len(drawing):,}; draw a part with --around KEY, or use --format dot",
+            f"Mermaid draws at most {_MERMAID_EDGES} edges and {_MERMAID_CHARACTERS:,} characters, "
+            f"and this has {edges:,} and {len(drawing):,}; draw a part with --around KEY, or use --format dot",
         )
     return drawing
 

@@ -9,11 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from msgspec.structs import replace
 
-from cinncache.commands.options import (
-    BuildCommit,
-    BuildDate,
-    BuildName,
-)
+from cinncache.commands.options import BuildCommit, BuildDate, BuildName
 from cinncache.errors import Error, as_errors
 from cinncache.ingest.reading import Progress, read_paths
 from cinncache.model.builds import Target

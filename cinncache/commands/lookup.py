@@ -14,12 +14,7 @@ from cinncache.catalog.keys import SHORTEST_PREFIX, ParsedKey, parse_keys, resol
 from cinncache.catalog.prints import shown_computations
 from cinncache.catalog.search import Filters
 from cinncache.catalog.views import BuildView
-from cinncache.commands.options import (
-    AnyBuild,
-    Key,
-    key_text,
-    open_sources,
-)
+from cinncache.commands.options import AnyBuild, Key, key_text, open_sources
 from cinncache.errors import Error
 from cinncache.ir.computation import YIELD_STORE
 from cinncache.ir.listing import listing

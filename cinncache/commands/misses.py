@@ -215,7 +215,7 @@ def _possible_causes(entry: Entry, nearest: Entry, own: Computation, *, outputs_
     causes = []
     if entry.program != nearest.program and not hash_in(entry.title):
         causes.append("it is in another program, and up to Paddle 3.2 the hash includes the program")
-        if own.form == "stated":  # builds that print so all hash the program
+        if own.form == "stated":  # builds that print in this form all hash the program
             return causes
     if not outputs_known and sum(len(node.results) for node in own.nodes) > 1:
         causes.append("its outputs or their order differ, which this build does not print")

@@ -14,10 +14,7 @@ from cinncache.catalog.gaps import source_hints
 from cinncache.catalog.prints import load_groups
 from cinncache.catalog.views import BuildView
 from cinncache.commands.lookup import look_up, no_match_lines
-from cinncache.commands.options import (
-    Key,
-    key_text,
-)
+from cinncache.commands.options import Key, key_text
 from cinncache.errors import Error
 from cinncache.ir.code import symbol_parameters
 from cinncache.ir.dims import SYMBOL, in_symbol_order
@@ -116,7 +113,7 @@ def find_source(view: BuildView, key: str, shape: Mapping[str, int] | None = Non
         if not entry.contested:
             hints = entry.notes or source_hints(view)
             raise Error(f"{view.reference} has no source code for {entry.short_title}", *hints)
-        hints.append(f"to see that code all the same: `{view.command('source', entry.title)}`")
+        hints.append(f"to see that code anyway: `{view.command('source', entry.title)}`")
     view.load_sources(match.entry for match in matches)
     groups = load_groups(view, (match.entry.digest for match in matches))
     hosts: dict[tuple[str, ...], HostSource] = {}

@@ -115,7 +115,7 @@ class Shapes:
                     yield sizes, elements
 
     def for_buckets(self, kernels: list[Kernel]) -> tuple[list[Sizes], list[str]]:
-        """Sizes that launch each kernel, and the buckets that no size of bearable cost reaches."""
+        """Sizes that launch each kernel, and the buckets that no size of at most MOST_ELEMENTS reaches."""
         valid = [pair for pair in self.valid({}) if pair[1] <= MOST_ELEMENTS]
         valid[1:] = sorted(valid[1:], key=lambda pair: (1 in pair[0].values(), pair[1]))
         first_leaf = [kernel for kernel in kernels if kernel.leaf == kernels[0].leaf]

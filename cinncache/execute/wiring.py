@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from cinncache.errors import Error
-from cinncache.execute import literals
-from cinncache.execute.ops import BINARY_OPS, call_of, is_known
+from cinncache.execute.ops import BINARY_OPS, NotLiteralError, call_of, dims_text, is_known, type_text
 from cinncache.ir.computation import GENERATE_SHAPE, YIELD_STORE
 from cinncache.ir.dims import SYMBOL
 from cinncache.ir.groups import Group
@@ -98,7 +97,7 @@ class _Wiring:
         for number, op in enumerate(op for op in self._aliased() if op.name != YIELD_STORE):
             try:
                 self._add_op(f"{self.prefix}{number}", op)
-            except literals.NotLiteralError as wanted:
+            except NotLiteralError as wanted:
                 raise Error(
                     f"op {number}, {op.name}, cannot be rebuilt: it has something that is not {wanted}"
                 ) from None
@@ -125,14 +124,10 @@ class _Wiring:
         for value, tensor in _input_types(self.group).items():
             name = self.names[value] = f"in{len(self.wired.inputs)}"
             try:
-                text = literals.type_text(tensor)
+                text = type_text(tensor)
                 # Every small integer input has symbols as its data, an index too.
-                text += (
-                    f" below {literals.dims_text(tuple(limits[value]))}"
-                    if limits[value]
-                    else self._held(tensor)
-                )
-            except literals.NotLiteralError as wanted:
+                text += f" below {dims_text(tuple(limits[value]))}" if limits[value] else self._held(tensor)
+            except NotLiteralError as wanted:
                 raise Error(
                     f"input {name[2:]} cannot be rebuilt: its type {str(tensor)[:60]} is not {wanted}"
                 ) from None
@@ -143,7 +138,7 @@ class _Wiring:
         if not tensor.data or (symbols and symbols.isdisjoint(self.wired.symbols)):
             return ""
         self.wired.symbols |= symbols
-        return f" holding {literals.dims_text(tensor.data)}"
+        return f" holding {dims_text(tensor.data)}"
 
     def _index_limits(self) -> defaultdict[str, list[str]]:
         """For each value that a gather takes its index from, the dims that it must stay below."""
@@ -222,7 +217,7 @@ class _Wiring:
             list(zip(op.results, op.result_types, strict=True))[: None if is_split else 1]
         ):
             own = self.names[value] = f"{name}_{position}" if position else name
-            text = literals.type_text(tensor)
+            text = type_text(tensor)
             arguments = tuple(dict.fromkeys(operands))
             self.wired.lines.append(
                 Line(own, text, arguments, f"{call}[{position}]" if is_split else call, "; ".join(remarks))

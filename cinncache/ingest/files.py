@@ -13,10 +13,9 @@ from cinncache.model.links import Stretch
 from cinncache.readers.disk_cache import read_cache_folder
 from cinncache.readers.facts import Notes
 from cinncache.readers.file_kinds import OpenFile, read_file
-from cinncache.readers.logs import secrets
 from cinncache.readers.logs.blocks import BlockReader
 from cinncache.readers.logs.discovery import Found
-from cinncache.readers.logs.file_names import printable
+from cinncache.readers.logs.file_names import SECRETS_REMARK, has_secret_name, printable
 from cinncache.readers.logs.files import STDIN
 
 
@@ -34,8 +33,8 @@ def read_input(
     announce: Callable[[str, str], None] | None = None,
 ) -> Input | Unread:
     """Its prints are not outlined yet. `announce` gets each print, and `advance` each number of bytes."""
-    if secrets.has_secret_name(found.path):
-        return Unread(secrets.REMARK)
+    if has_secret_name(found.path):
+        return Unread(SECRETS_REMARK)
     notes = Notes(announce)
     item = Input(
         label=printable(found.path),

@@ -44,7 +44,7 @@ class UnknownDispatchError(ValueError):
 
 
 def launched(kernel_names: Sequence[str], sizes: Mapping[str, int]) -> str | None:
-    """The kernel that the host launches, of one leaf's kernels in source order. None if no bucket holds the sizes.
+    """Which of one leaf's kernels, in source order, the host launches. None if no bucket holds the sizes.
 
     The host tests them from the last to the first. A kernel with no condition always passes.
     """

@@ -100,8 +100,10 @@ def _ranks(inputs: list[Input], processes: list[Process], errors: Errors) -> lis
     failed = {f.processes[0] for f in errors.failures if f.process_is_known and f.processes} | errors.ended
     active = [process for process in processes if not process.is_idle or process.label in failed]
     active = [process for process in active if process.has_headers or not process.logs[0].is_torn]
-    told = {log.input for process in active for log in (*process.logs, *process.copies)}
-    quiet = {p.logs[0].input: p for p in reversed(processes) if p.has_headers and p.logs[0].input not in told}
+    shown = {log.input for process in active for log in (*process.logs, *process.copies)}
+    quiet = {
+        p.logs[0].input: p for p in reversed(processes) if p.has_headers and p.logs[0].input not in shown
+    }
     active += [process for position, process in quiet.items() if not inputs[position].sorted.from_launcher]
     return [Rank(process.label, process.logs[0].file, process.label in errors.ended) for process in active]
 

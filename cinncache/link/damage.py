@@ -89,7 +89,7 @@ def drop_mixed_lines(item: Input, prints: Prints) -> None:
 
 
 def _has_foreign_lines(log: ThreadLog, prints: Prints) -> bool:
-    """A neighbour may print for long before its first header. Then many prints are spoiled."""
+    """A neighbour may print for long before its first header. Then many prints are damaged."""
     faults = [prints.fault(event.digest, event.name) for event in log.events if isinstance(event, _PRINTED)]
     return sum(map(bool, faults)) >= max(3, len(faults) / 10)
 

@@ -1,8 +1,8 @@
 """An input's facts in the order in which they were read, as the catalog stores them.
 
-A journal is a list of chunks. Each is zlib-compressed JSON: `[rows, order, gaps]`. A row is a fact,
-and its thread, stream, tag and time. `order` lists the rows as they occurred, and `gaps` the lines from each to the next. A record
-that a training loop repeats has one row in its chunk.
+A journal is a list of chunks. Each is zlib-compressed JSON: `[rows, order, gaps]`. A row is a fact with its
+thread, stream, tag and time. `order` lists the rows as they occurred, and `gaps` the lines from each to the
+next. A record that a training loop repeats has one row in its chunk.
 """
 
 import zlib
@@ -21,11 +21,7 @@ from cinncache.model.traces import KernelRun
 from cinncache.readers.facts import Extracted, Fact
 from cinncache.readers.logs.records import Origin, Record
 from cinncache.readers.records.cache import Launch
-from cinncache.readers.records.executor import (
-    LateTensors,
-    NextOp,
-    Step,
-)
+from cinncache.readers.records.executor import LateTensors, NextOp, Step
 from cinncache.readers.records.ir_dumps import ProgramDump
 from cinncache.readers.scan import union_of
 

@@ -12,7 +12,7 @@ _Result = TypeVar("_Result")
 
 
 class Answer:
-    """`fails` makes the exit status 1. `own` has a function for each format that is not made in the usual way."""
+    """`fails` makes the exit status 1. `own` has a function for each format of the command's own."""
 
     FORMATS: ClassVar[tuple[str, ...]] = ("text", "json")
     ESCAPED: ClassVar[tuple[str, ...]] = ("json",)  # the formats that escape control characters themselves

@@ -10,7 +10,7 @@ from msgspec import Struct
 from cinncache.model.entries import Entry
 
 Cell = str | int | float | None
-# Control characters, the marks that turn text round, and what XML forbids.
+# Control characters, Unicode bidi controls, and what XML forbids.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _KEPT_TOGETHER = re.compile(
     r"`[^`]{1,70}`|:[0-9]+ \([a-z_ ]{1,16}\)|\[[^][]{1,40}\]|\b(?:op|input|hash) [0-9]+"

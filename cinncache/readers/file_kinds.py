@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from cinncache.errors import Error
 from cinncache.readers.facts import Notes
-from cinncache.readers.logs import secrets
 from cinncache.readers.logs.blocks import MAX_LINE_BYTES, BlockReader
+from cinncache.readers.logs.file_names import SECRETS_REMARK, SECRETS_START
 from cinncache.readers.profiles import nsys_export, paddle_trace
 from cinncache.readers.profiles.launches import Profile
 from cinncache.readers.profiles.nsys_report import unread_report
@@ -98,7 +98,7 @@ def _read_baseline(file: OpenFile) -> Outcome | None:
 
 
 def _pass_over_secrets(file: OpenFile) -> Outcome | None:
-    return Outcome(secrets.REMARK) if file.head.startswith(secrets.START) else None
+    return Outcome(SECRETS_REMARK) if file.head.startswith(SECRETS_START) else None
 
 
 def _pass_over_archive(file: OpenFile) -> Outcome | None:

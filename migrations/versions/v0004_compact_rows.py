@@ -16,10 +16,11 @@ down_revision = "0003"
 
 # Children first.
 _DERIVED = (
-    "error_links error_inputs error_processes error_remarks error_evidence errors kernel_sizes kernel_evidence "
-    "kernels group_evidence groups entry_remarks entry_evidence entries remarks programs"
+    "error_links error_inputs error_processes error_remarks error_evidence errors kernel_sizes "
+    "kernel_evidence kernels group_evidence groups entry_remarks entry_evidence entries remarks programs"
 )
-_TOTALS = "processes groups entries hits kernels checks_passed profile_ns kernel_ns unfinished without_ops has_trace settings"
+_TOTALS = "processes groups entries hits kernels checks_passed profile_ns kernel_ns unfinished without_ops"
+_TOTALS += " has_trace settings"
 _OF_ENTRY = """
     FROM entries AS e
     JOIN processes AS p ON p.id = e.process_id

@@ -5,12 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cinncache.commands.options import (
-    Force,
-    OneBuild,
-    Output,
-    open_sources,
-)
+from cinncache.commands.options import Force, OneBuild, Output, open_sources
 from cinncache.commands.report.answers import gather_report
 from cinncache.commands.report.page import html_of
 from cinncache.compare.baseline_file import WHOLE

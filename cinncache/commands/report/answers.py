@@ -42,7 +42,7 @@ class EntryView(Struct, frozen=True):
     entry: Entry
     computation: Computation | None  # with the symbols that its kernels use
     symbols: dict[str, str]
-    wronged: list[CollidingGroup]
+    colliding: list[CollidingGroup]
     repro: str | None
 
 
@@ -73,7 +73,7 @@ def _entry_views(view: BuildView) -> list[EntryView]:
         names: defaultdict[str, list[str]] = defaultdict(list)
         for group in (group for group in entry.served if group.differs):
             names[group.own_print or ""].append(group.title)
-        wronged = [
+        colliding = [
             CollidingGroup(
                 who,
                 shown,
@@ -83,7 +83,7 @@ def _entry_views(view: BuildView) -> list[EntryView]:
             if own and (shown := shown_computations(view, [(entry, digest)])[0])
         ]
         repro = repro_command(view, [Match(entry, "exact")])
-        views.append(EntryView(entry, computation, symbol_origins(entry, own), wronged, repro))
+        views.append(EntryView(entry, computation, symbol_origins(entry, own), colliding, repro))
     return views
 
 

@@ -8,14 +8,7 @@ from typing import Annotated
 import typer
 
 from cinncache.commands.lookup import no_match_lines
-from cinncache.commands.options import (
-    Force,
-    Key,
-    OneBuild,
-    Output,
-    key_text,
-    open_sources,
-)
+from cinncache.commands.options import Force, Key, OneBuild, Output, key_text, open_sources
 from cinncache.commands.repro.plan import Repro, plan_repro
 from cinncache.commands.repro.script import script_text
 from cinncache.commands.source import parse_sizes

@@ -95,11 +95,11 @@ def _groups_of(view: BuildView, match: Match) -> tuple[list[Group], bool]:
     For a collision also one that it shared a kernel with, or the wrong hit would not recur.
     """
     entry, digests = match.entry, [_own_digest(match)]
-    wronged = next((group.own_print for group in entry.served if group.differs), None)
-    if wronged and match.group and match.group.differs:
+    colliding = next((group.own_print for group in entry.served if group.differs), None)
+    if colliding and match.group and match.group.differs:
         digests.append(entry.digest)
-    elif wronged:
-        digests.insert(1 if match.group else 0, wronged)
+    elif colliding:
+        digests.insert(1 if match.group else 0, colliding)
     loaded = load_groups(view, [*digests, entry.digest])
     groups = [_with_symbols(loaded[digest], loaded.get(entry.digest or "")) for digest in digests if digest]
     if any(

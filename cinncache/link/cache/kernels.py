@@ -330,7 +330,7 @@ class KernelJoiner:
         return entry
 
     def hosts_starting(self, text: str) -> list[str]:
-        """The host functions whose kernels' names could start so."""
+        """The host functions whose kernels' names could start with this text."""
         return [
             host
             for host, entries in self._by_host.items()

@@ -85,8 +85,8 @@ def _is_same_group(place: DumpedGroup, later: DumpedGroup) -> bool:
         return False
     if not place.outline:
         return True
-    is_named_so = not later.host_function or spells(later.host_function, place.outline.op_names)
-    return is_named_so and place.results == later.results
+    name_fits = not later.host_function or spells(later.host_function, place.outline.op_names)
+    return name_fits and place.results == later.results
 
 
 def _merge(place: DumpedGroup, later: DumpedGroup) -> None:

@@ -13,7 +13,7 @@ from cinncache.model.links import Evidence
 from cinncache.model.problems import Kind, Problem
 from cinncache.public import Internal
 
-_MOST_ECHOES = 8
+_MOST_FOLLOWING = 8
 
 
 class Errors(Struct, frozen=True):
@@ -33,12 +33,14 @@ def derive_errors(inputs: list[Input], processes: list[Process], entries: list[E
         for cause in causes
         if id(cause) not in ended
     ]
-    failures = _merge_repeats([failure for cause, failure in described if not cause.is_second_hand])
-    told = {_gist(failure) for failure in failures} | {("check", failure.name, None) for failure in failures}
-    # A launcher quotes only the end of a log, which may hold no more than an echo.
-    told |= {("error", e.message) for cause in causes if not cause.is_second_hand for e in cause.echoes}
-    for failure in _merge_repeats([failure for cause, failure in described if cause.is_second_hand]):
-        if _gist(failure) not in told:
+    failures = _merge_repeats([failure for cause, failure in described if not cause.is_copy])
+    printed = {_gist(failure) for failure in failures} | {
+        ("check", failure.name, None) for failure in failures
+    }
+    # A launcher quotes only the end of a log, which may hold only a later error.
+    printed |= {("error", e.message) for cause in causes if not cause.is_copy for e in cause.following}
+    for failure in _merge_repeats([failure for cause, failure in described if cause.is_copy]):
+        if _gist(failure) not in printed:
             failures.append(failure)
     link_checks(failures, entries)
     return Errors(failures, {p.label for cause in ended.values() if cause.certain for p in cause.suspects})
@@ -59,40 +61,40 @@ def _ended_by_launcher(causes: list[ErrorReport]) -> dict[int, ErrorReport]:
     }
 
 
-def _describe(telling: ErrorReport, suspects: list[Dumps], culprits: Culprits) -> Problem:
-    incident, labels = telling.incident, [suspect.label for suspect in suspects]
-    failure = Problem("fatal", [], labels, telling.certain, count=incident.count)
+def _describe(report: ErrorReport, suspects: list[Dumps], culprits: Culprits) -> Problem:
+    incident, labels = report.incident, [suspect.label for suspect in suspects]
+    failure = Problem("fatal", [], labels, report.certain, count=incident.count)
     failure.quoted_rank, host = incident.quoted_rank, None
     if incident.alarm:
-        failure.evidence.append(Evidence(telling.item.label, incident.line, "error"))
+        failure.evidence.append(Evidence(report.item.label, incident.line, "error"))
     else:
-        host = add_executor_records(failure, incident, telling.item, suspects)
-    _add_echoes(failure, telling)
-    was_compiling = bool(incident.alarm and culprits.open_batches(telling))
-    failure.kind = kind_of(failure, telling, was_compiling=was_compiling)
-    failure.notes = notes_on(failure, telling)
+        host = add_executor_records(failure, incident, report.item, suspects)
+    _add_following(failure, report)
+    was_compiling = bool(incident.alarm and culprits.open_batches(report))
+    failure.kind = kind_of(failure, report, was_compiling=was_compiling)
+    failure.notes = notes_on(failure, report)
     if failure.is_check:
-        add_check(failure, incident, telling.item, suspects)
+        add_check(failure, incident, report.item, suspects)
     elif failure.kind == "compile":
-        culprits.link_compile(failure, telling)
+        culprits.link_compile(failure, report)
     elif failure.kind == "kernel":
         culprits.link_kernel(failure, host)
     return failure
 
 
-def _add_echoes(failure: Problem, telling: ErrorReport) -> None:
-    """An echo may have what the cause lacks: the message, the frames or the line of Python."""
-    for told in (telling, *telling.echoes[:_MOST_ECHOES]):
-        alarm, is_late = told.incident.alarm, told is not telling and signs.is_sticky(told.message)
-        if told is not telling:
+def _add_following(failure: Problem, report: ErrorReport) -> None:
+    """A later error may have what the cause lacks: the message, the frames or the line of Python."""
+    for printed in (report, *report.following[:_MOST_FOLLOWING]):
+        alarm, is_late = printed.incident.alarm, printed is not report and signs.is_sticky(printed.message)
+        if printed is not report:
             failure.evidence.append(
-                Evidence(told.item.label, told.incident.line, "echo" if failure.message else "error")
+                Evidence(printed.item.label, printed.incident.line, "follows" if failure.message else "error")
             )
-        failure.message = failure.message or told.message or None
+        failure.message = failure.message or printed.message or None
         if alarm and not is_late:
             failure.python_line = failure.python_line or alarm.python_line
             # The abort after an exception has the frames of the abort, and not of what was thrown.
-            if told is telling or not (telling.form == "compile" or signs.is_at_exit(alarm.frames)):
+            if printed is report or not (report.form == "compile" or signs.is_at_exit(alarm.frames)):
                 failure.frames = failure.frames or list(alarm.frames)
 
 
@@ -134,26 +136,26 @@ def _merge_repeats(failures: list[Problem]) -> list[Problem]:
     return sorted(distinct, key=lambda failure: (failure.evidence[0].file, failure.evidence[0].line))
 
 
-def kind_of(failure: Problem, telling: ErrorReport, *, was_compiling: bool) -> Kind:
+def kind_of(failure: Problem, report: ErrorReport, *, was_compiling: bool) -> Kind:
     message = failure.message or ""
     texts = [message, *failure.frames]
-    if failure.name or telling.incident.mismatch or failure.op == CHECK_OP:
+    if failure.name or report.incident.mismatch or failure.op == CHECK_OP:
         return "accuracy"
-    if telling.form == "compile" or signs.is_wrapper(message):
+    if report.form == "compile" or signs.is_wrapper(message):
         return "compile"
-    if telling.form == "assertion":
+    if report.form == "assertion":
         return "op"
-    if telling.form == "exception" or signs.is_sigterm(message) or signs.is_at_exit(texts):
+    if report.form == "exception" or signs.is_sigterm(message) or signs.is_at_exit(texts):
         return "fatal"
     if signs.runs_kernel([failure.op or "", *texts]) and not was_compiling:
         return "kernel"
-    if telling.form == "executor":
+    if report.form == "executor":
         is_ops = failure.op or signs.is_paddles(message) or signs.is_sticky(message)
         return "op" if is_ops else "fatal"
     return "compile" if was_compiling or signs.lies_in_cinn(texts) else "fatal"
 
 
-def notes_on(failure: Problem, telling: ErrorReport) -> list[str]:
+def notes_on(failure: Problem, report: ErrorReport) -> list[str]:
     message, notes = failure.message or "", []
     if signs.is_wrapper(message):
         notes.append(
@@ -170,15 +172,18 @@ def notes_on(failure: Problem, telling: ErrorReport) -> list[str]:
             "CUDA reports such an error at a later call, so it only surfaced here. An earlier kernel may be "
             "the cause. With CUDA_LAUNCH_BLOCKING=1 it is reported at the kernel that failed."
         )
-    elif late := next((echo for echo in telling.echoes if signs.is_sticky(echo.message)), None):
+    elif late := next((later for later in report.following if signs.is_sticky(later.message)), None):
         where = late.incident.raised.python_line if late.incident.raised else None
         notes.append(f"The CUDA error {f'at {where}' if where else 'that follows'} only surfaced there.")
-    if signs.is_at_exit(text for echo in (telling, *telling.echoes) for text in _texts(echo)):
-        notes.append("CINN then failed to unload its modules at exit. That is an echo, not a fault of CINN.")
+    if signs.is_at_exit(text for later in (report, *report.following) for text in _texts(later)):
+        notes.append(
+            "CINN then failed to unload its modules at exit. "
+            "That is a result of the first error, not a fault of CINN."
+        )
     if signs.is_sigterm(message):
         notes.append("This is no crash: something else ended the process, such as a launcher or a scheduler.")
     return notes
 
 
-def _texts(telling: ErrorReport) -> list[str]:
-    return [telling.message, *(telling.incident.alarm.frames if telling.incident.alarm else ())]
+def _texts(report: ErrorReport) -> list[str]:
+    return [report.message, *(report.incident.alarm.frames if report.incident.alarm else ())]

@@ -87,10 +87,10 @@ class Culprits:
             self._by_process[entry.process].append(entry)
         self._only_code = [entry for entry in entries if entry.thread is None and entry.state == "seen"]
 
-    def open_batches(self, telling: ErrorReport) -> list[OpenBatch]:
+    def open_batches(self, report: ErrorReport) -> list[OpenBatch]:
         """One for each suspect that was compiling."""
-        place = (telling.item.label, telling.incident.line)
-        found = (open_batch(p, self._by_process[p.label], *place) for p in telling.suspects)
+        place = (report.item.label, report.incident.line)
+        found = (open_batch(p, self._by_process[p.label], *place) for p in report.suspects)
         return [batch for batch in found if batch]
 
     def link_kernel(self, failure: Problem, host: str | None) -> None:
@@ -100,10 +100,10 @@ class Culprits:
         found = entries_of_host(EntriesInMemory(entries), host) if host else _named(failure, entries)
         failure.matches = [Match(entry, "exact" if is_sure else "candidate") for entry in found]
 
-    def link_compile(self, failure: Problem, telling: ErrorReport) -> None:
+    def link_compile(self, failure: Problem, report: ErrorReport) -> None:
         """By a name in the message, else by the code that NVRTC quotes, else by the groups left open."""
-        batches = self.open_batches(telling)
-        by_thread, is_singled_out = _by_thread(batches, telling)
+        batches = self.open_batches(report)
+        by_thread, is_singled_out = _by_thread(batches, report)
         own = [entry for process in failure.processes for entry in self._by_process[process]]
         possible = [entry for batch in batches for entry in batch.entries] or [
             entry for entry in own if entry.state in ("unfinished", "seen")
@@ -130,20 +130,20 @@ class Culprits:
         _add_places(failure, [place for place in places if place[0] in found])
 
 
-def _by_thread(batches: list[OpenBatch], telling: ErrorReport) -> tuple[list[Entry], bool]:
+def _by_thread(batches: list[OpenBatch], report: ErrorReport) -> tuple[list[Entry], bool]:
     """The groups that may have failed, and whether that singles one out.
 
     An E record bears the id of the thread that began the batch. That thread reports its own failure at once,
     and another's only when it has no group left. An F record bears the id of the thread that failed.
     """
     begun = [pair for batch in batches for pair in batch.begun]
-    own = [entry for entry, work in begun if telling.incident.thread in work.threads]
+    own = [entry for entry, work in begun if report.incident.thread in work.threads]
     if len(own) == 1:
         return own, True
     if begun:
         is_sure = len(batches) == 1 and batches[0].is_sure
         # An F record or a signal may come from a thread that has no group, such as the one that waits.
-        is_workers = telling.form == "compile" or telling.incident.thread is None
+        is_workers = report.form == "compile" or report.incident.thread is None
         if is_sure:
             return [entry for entry, _ in begun], len(begun) == 1 and is_workers
     entries = [entry for batch in batches for entry in batch.entries]

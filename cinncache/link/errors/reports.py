@@ -21,8 +21,8 @@ class ErrorReport(Struct):
     item: Input
     suspects: list[Process]
     certain: bool
-    is_second_hand: bool  # a launcher's console or a paste, which may repeat what a rank's log has
-    echoes: "list[ErrorReport]" = []
+    is_copy: bool  # a launcher's console or a paste, which may repeat what a rank's log has
+    following: "list[ErrorReport]" = []
 
     @property
     def form(self) -> str:
@@ -30,67 +30,67 @@ class ErrorReport(Struct):
 
     @property
     def message(self) -> str:
-        told = self.incident.alarm or self.incident.raised
-        return told.message if told else ""
+        printed = self.incident.alarm or self.incident.raised
+        return printed.message if printed else ""
 
 
 def reports_of(inputs: list[Input], processes: list[Process]) -> list[ErrorReport]:
     owners = {id(log): process for process in processes for log in (*process.logs, *process.copies)}
     copied = {id(log) for process in processes for log in process.copies}
-    tellings = []
+    reports = []
     for item in inputs:
         may_be_paste = len(inputs) > 1 and not _RANKS_OWN_FILE.fullmatch(os.path.basename(item.label))
         for incident in item.sorted.incidents:
             logs = [item.sorted.logs[number] for number in incident.suspects]
             suspects = list({owners[id(log)].label: owners[id(log)] for log in logs}.values())
             is_copy = incident.quoted_rank is not None or any(id(log) in copied for log in logs)
-            telling = ErrorReport(incident, item, suspects, incident.certain or len(suspects) == 1, is_copy)
+            report = ErrorReport(incident, item, suspects, incident.certain or len(suspects) == 1, is_copy)
             if may_be_paste and all(p.is_idle and not p.has_headers for p in suspects):
-                _place_paste(telling, processes)
-            elif incident.quoted_rank:  # another rank than the one that the console echoes
-                telling.suspects, telling.certain = [], False
-            tellings.append(telling)
-    return tellings
+                _place_paste(report, processes)
+            elif incident.quoted_rank:  # another rank than the one that the console shows
+                report.suspects, report.certain = [], False
+            reports.append(report)
+    return reports
 
 
-def _place_paste(telling: ErrorReport, processes: list[Process]) -> None:
+def _place_paste(report: ErrorReport, processes: list[Process]) -> None:
     """An error in a file of its own. Signals and device assertions go to stdout, which may be kept apart."""
-    alarm, active = telling.incident.alarm, [process for process in processes if not process.is_idle]
-    telling.is_second_hand = True
+    alarm, active = report.incident.alarm, [process for process in processes if not process.is_idle]
+    report.is_copy = True
     if not alarm:
-        telling.suspects, telling.certain = active, False
+        report.suspects, report.certain = active, False
         return
     logged = [process for process in processes if process.has_headers]
     owners = [p for p in logged if p.logs[0].thread == alarm.pid] or [
-        p for p in logged if stream_name(p.logs[0].file) == stream_name(telling.item.label)
+        p for p in logged if stream_name(p.logs[0].file) == stream_name(report.item.label)
     ]
     if len(owners) == 1:
-        telling.suspects, telling.certain = owners, True
+        report.suspects, report.certain = owners, True
     elif alarm.form != "exception" and active:  # any other program's traceback may lie in the folder
-        telling.suspects, telling.certain = active, False
+        report.suspects, report.certain = active, False
 
 
-def first_causes(tellings: list[ErrorReport]) -> list[ErrorReport]:
-    """Each has the others in its `echoes`. An exception that the program caught is left out."""
+def first_causes(reports: list[ErrorReport]) -> list[ErrorReport]:
+    """Each has the others in its `following`. An exception that the program caught is left out."""
 
-    def order(telling: ErrorReport) -> tuple[bool, ...]:
-        """Stdout is buffered, so an assertion may stand below its echoes, or in another file."""
-        is_stdout = not any(log.thread for log in telling.item.sorted.logs[:1])
-        return telling.form != "assertion", telling.is_second_hand, is_stdout
+    def order(report: ErrorReport) -> tuple[bool, ...]:
+        """Stdout is buffered, so an assertion may stand below the errors that it caused, or elsewhere."""
+        is_stdout = not any(log.thread for log in report.item.sorted.logs[:1])
+        return report.form != "assertion", report.is_copy, is_stdout
 
     causes: list[ErrorReport] = []
     by_process: defaultdict[object, list[ErrorReport]] = defaultdict(list)
-    for telling in sorted(tellings, key=order):
-        keys: list[object] = [process.label for process in telling.suspects]
-        keys = keys or [(telling.item.label, telling.incident.quoted_rank)]
+    for report in sorted(reports, key=order):
+        keys: list[object] = [process.label for process in report.suspects]
+        keys = keys or [(report.item.label, report.incident.quoted_rank)]
         earlier = [cause for key in keys for cause in by_process[key][-_MOST_CAUSES_TRIED:]]
-        earlier.sort(key=lambda cause: (cause.item is telling.item, cause.incident.line), reverse=True)
-        if cause := next((cause for cause in earlier if _follows_from(telling, cause)), None):
-            cause.echoes.append(telling)
-        elif not (telling.form == "exception" and telling.incident.went_on):
-            causes.append(telling)
+        earlier.sort(key=lambda cause: (cause.item is report.item, cause.incident.line), reverse=True)
+        if cause := next((cause for cause in earlier if _follows_from(report, cause)), None):
+            cause.following.append(report)
+        elif not (report.form == "exception" and report.incident.went_on):
+            causes.append(report)
             for key in keys:
-                by_process[key].append(telling)
+                by_process[key].append(report)
     return causes
 
 
@@ -107,8 +107,8 @@ def _follows_from(later: ErrorReport, cause: ErrorReport) -> bool:
     alarm, is_last = later.incident.alarm, not cause.incident.went_on
     if not alarm:
         return False
-    lacks_message = not cause.message and not cause.echoes and not cause.incident.mismatch
-    forms = {telling.form for telling in (cause, *cause.echoes)}
+    lacks_message = not cause.message and not cause.following and not cause.incident.mismatch
+    forms = {report.form for report in (cause, *cause.following)}
     is_dying = on_device or (is_last and not forms.isdisjoint(("compile", "check", "terminate", "signal")))
     match alarm.form:
         case "signal":

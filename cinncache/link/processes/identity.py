@@ -42,7 +42,7 @@ def _hosts(process: Process) -> set[str]:
 
 
 def _without_copies(inputs: list[Input]) -> list[Process]:
-    """A launcher echoes rank 0 to the console. The fullest copy stands; on a tie, the rank's own file."""
+    """A launcher copies rank 0 to the console. The fullest copy stands; on a tie, the rank's own file."""
 
     def preference(log: ThreadLog) -> tuple[int, bool, int, int, int]:
         item = inputs[log.input]

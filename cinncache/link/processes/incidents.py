@@ -98,7 +98,7 @@ class Incidents:
 
 
 def _without_lines(incident: Incident) -> tuple[object, ...]:
-    if incident.alarm:  # each may be in another group, or an echo of another cause
+    if incident.alarm:  # each may be in another group, or a result of another cause
         return (id(incident),)
     records = (record and replace(record, line=0) for record in (incident.failed, incident.raised))
     return tuple(incident.suspects), incident.quoted_rank, *records

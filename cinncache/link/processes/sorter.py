@@ -9,12 +9,7 @@ from cinncache.link.processes.incidents import Incidents
 from cinncache.link.processes.tracker import OpenLog, ProcessTracker, said_once
 from cinncache.readers.facts import Event, Extracted, ThreadEvent
 from cinncache.readers.logs.records import Origin, Record
-from cinncache.readers.records.cache import (
-    Insert,
-    Launch,
-    Lowering,
-    ModuleEnd,
-)
+from cinncache.readers.records.cache import Insert, Launch, Lowering, ModuleEnd
 from cinncache.readers.records.code import Module
 from cinncache.readers.records.crashes import Alarm, Crash
 from cinncache.readers.records.exceptions import InstructionFailed, Mismatch, Raised

@@ -255,7 +255,7 @@ class ProcessTracker:
         return process
 
     def of_insert(self, insert: Insert, likely: OpenLog, *, has_header: bool) -> OpenLog | None:
-        """An Insert's second line may follow another process's header. None if it is nobody's news."""
+        """An Insert's second line may follow another process's header. None for a duplicate."""
         if not insert.fusion_hash or likely.awaits(insert):
             return likely
         is_repeat = said_once(insert) in likely.once

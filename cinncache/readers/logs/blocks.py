@@ -12,7 +12,7 @@ import xxhash
 from cinncache.model.links import Stretch, place_of
 from cinncache.readers.logs.envelopes import unwrap
 from cinncache.readers.logs.files import STDIN, Chunks, File, kind_of
-from cinncache.readers.logs.wraps import SAMPLE_BYTES, wrap_width
+from cinncache.readers.logs.glog import SAMPLE_BYTES, wrap_width
 
 BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 4 << 20

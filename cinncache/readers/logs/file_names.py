@@ -1,4 +1,7 @@
-"""What a file's name says: the name of its build, or of its model in a suite."""
+"""What a file's name says: the name of its build or model, and whether it holds secrets.
+
+`paddle.distributed.launch` copies the whole environment to some of its files.
+"""
 
 import os
 import re
@@ -14,6 +17,9 @@ _EXTENSIONS = re.compile(rf"(?i)(?<=.)(?:(?:\.(?:{_KNOWN}))+(?:\.[0-9]{{1,3}})?)
 _OF_ONE_RUN = re.compile(
     r"(?i)(?:worker|rank|node|gpu|host|pod|default|launch|run|log|std|out|err)+\w{0,3}(?:[-_.].*|\d*)"
 )
+_SECRET_NAME = re.compile(r"(?:envlog\.(?:init\.)?\d+|backup_env\.\d+\.json)(?:\.(?:gz|xz|bz2|zst))?")
+SECRETS_START = b"environ({"  # of `<job>.<pod>.log`, whose name a user's own log may have too
+SECRETS_REMARK = "a launcher's copy of the environment, which is never read"
 
 
 def without_extensions(name: str) -> str:
@@ -53,3 +59,7 @@ def build_name(path: str) -> str:
         return "stdin"
     name = printable(os.path.basename(os.path.abspath(path))) or "root"
     return (name if os.path.isdir(path) else without_extensions(name)).lstrip("@")
+
+
+def has_secret_name(path: str) -> bool:
+    return bool(_SECRET_NAME.fullmatch(os.path.basename(path)))

@@ -1,4 +1,4 @@
-"""A file on disk or in a tar or zip archive, and its bytes after decompression. Nothing is unpacked to disk."""
+"""A file on disk or in a tar or zip archive, and its bytes after decompression."""
 
 import io
 import os
@@ -122,7 +122,7 @@ def _tar_members(path: str, stack: ExitStack) -> Iterator[_Member]:
         stream = stack.enter_context(xopen(path, "rb", threads=0))
         return stack.enter_context(tarfile.open(fileobj=stream, mode="r:"))
 
-    listed, read = opened(), opened()  # damage that stops the listing must not spoil the reading
+    listed, read = opened(), opened()  # damage that stops the listing must not stop the reading
     for member in listed:
         yield member.name, member.size, partial(read.extractfile, member) if member.isfile() else None
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from cinncache.readers.logs import glog
 from cinncache.readers.logs.blocks import BlockReader
+from cinncache.readers.logs.glog import REST_OF_NAME
 from cinncache.readers.logs.prefixes import Streams, model_of
-from cinncache.readers.logs.wraps import REST_OF_NAME
 
 MAX_BODY_BYTES = 256 << 10
 _USUAL_BODY_BYTES = (6 << 10, 32 << 10)

@@ -39,7 +39,7 @@ class Crash(Fact, frozen=True, tag="crash"):
 
 
 class Alarm(Fact, frozen=True, tag="alarm"):
-    """An error that the executor did not report. It may be only an echo of another."""
+    """An error that the executor did not report. It may be only a result of another."""
 
     form: AlarmForm
     message: str  # it may have several lines

@@ -1,4 +1,4 @@
-"""The interpreter's records: its instruction list, each run, parameter names, and why a kernel key was chosen."""
+"""The interpreter's records: its instructions and their runs, parameter names, and kernel keys."""
 
 import re
 from functools import lru_cache
@@ -55,7 +55,7 @@ _REASONS: list[tuple[str, KeySubject, str]] = [
     (r"Disable kernel backend: (\w+)", "backend", "an input rules out {}"),
     (r"promote kernel DataType: ?(\w+)", "dtype", "promoted to {}"),
     (r"LoadCombineOp's kernel data type", "dtype", "always float32 for load_combine"),
-    (r"input \((\d+)\) doesn't have TensorArr", "note", "input {} is a tensor attribute and has no say"),
+    (r"input \((\d+)\) doesn't have TensorArr", "note", "input {} is a tensor attribute and is ignored"),
     (r"input \((\d+)\) is NULL", "note", "optional input {} is absent"),
     (r"(\w+) doesn't need a kernel", "note", "{} needs no kernel"),
     (r"Handle Special Op", "note", "a special op: it has no kernel"),
