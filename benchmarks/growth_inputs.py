@@ -12,7 +12,7 @@ from pathlib import Path
 from cinncache import Catalog
 from tests.groups import chain
 from tests.logs import Log, module
-from tests.test_profile_formats import trace
+from tests.readers.test_profile_formats import trace
 
 COMPILED = Path(__file__).parent.parent / "tests" / "data" / "compiled"
 BUILDS, ENTRIES, NIGHTS, RANKS, MODELS, YEAR = 100, 300, 30, 256, 200, 365

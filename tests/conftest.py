@@ -47,7 +47,8 @@ class Cli:
 
     def error(self, *arguments):
         outcome = self(*arguments)
-        assert (outcome.status, outcome.out) == (2, "")
+        assert outcome.status == 2
+        assert outcome.out == ""
         return outcome.err
 
 

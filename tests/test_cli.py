@@ -39,7 +39,8 @@ def test_example_in_each_help_runs(cli, name):
     program, command, *arguments = shlex.split(
         cli(name, "--help").out.partition("Example:")[2].split("\n")[1]
     )
-    assert (program, command) == ("cinncache", name)
+    assert program == "cinncache"
+    assert command == name
     assert cli(command, *arguments).status == (name in ("accuracy", "diff", "audit", "errors", "ranks"))
 
 

@@ -77,7 +77,8 @@ def test_python_examples_give_what_the_page_shows():
     outcome = doctest.DocTestRunner().run(
         doctest.DocTestParser().get_doctest(examples, {}, "python.md", None, 0)
     )
-    assert (outcome.failed, outcome.attempted > 10) == (0, True)
+    assert outcome.failed == 0
+    assert outcome.attempted > 10
 
 
 def test_example_queries_give_rows(cli):

@@ -99,7 +99,7 @@ def command(
     ] = False,
     jobs: Annotated[
         int | None,
-        typer.Option(min=1, metavar="N", help="Files to read at once. Default: one for each core."),
+        typer.Option(min=1, metavar="N", help="Files to read at once. Default: one for each usable core."),
     ] = None,
     date: BuildDate = None,
     commit: BuildCommit = None,

@@ -65,7 +65,7 @@ def read_paths(
         else:
             found = discovery.find(paths)
         advance = stack.enter_context(progress(sum(item.size for item in found))) if progress else None
-        results = read_all(found, jobs or os.cpu_count() or 1, advance, meanwhile)
+        results = read_all(found, jobs, advance, meanwhile)
     if len(results) == 1 and isinstance(results[0], Unread) and results[0].baseline:
         raise IsBaselineError(printable(found[0].path), results[0].baseline)
     inputs: list[Input] = []

@@ -65,11 +65,13 @@ class Outliner:
 
 
 def read_all(
-    found: list[Found], jobs: int, advance: Callable[[int], None] | None, meanwhile: Callable[[], None]
+    found: list[Found], jobs: int | None, advance: Callable[[int], None] | None, meanwhile: Callable[[], None]
 ) -> list[Input | Unread]:
     """A result for each of `found`, in its order."""
     outliner = Outliner()
-    if jobs < 2 or sum(item.size for item in found if item.can_reopen) < _WORTH_A_POOL_BYTES:
+    is_large = sum(item.size for item in found if item.can_reopen) >= _WORTH_A_POOL_BYTES
+    jobs = (jobs or _usable_cores()) if is_large else 1
+    if jobs < 2:
         meanwhile()
         results = [read_input(item, advance) for item in found]
     else:
@@ -78,6 +80,13 @@ def read_all(
         if isinstance(result, Input):
             outliner.outline(result)
     return results
+
+
+def _usable_cores() -> int:
+    """Counts a container's CPU limit, and the cores that this process may run on."""
+    from loky import cpu_count
+
+    return int(cpu_count())
 
 
 def _read_in_pool(
