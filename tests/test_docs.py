@@ -48,6 +48,7 @@ def with_real_output(page):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
 )
+@pytest.mark.slow
 def test_commands_print_what_the_page_shows(page):
     assert with_real_output(page) == page.read_text()
 

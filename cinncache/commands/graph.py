@@ -180,9 +180,9 @@ def mermaid(graph: Chain) -> str:
     if edges > _MERMAID_EDGES or len(drawing) > _MERMAID_CHARACTERS:
         say(
             "warning",
-            f"Mermaid draws at most {_MERMAID_EDGES} edges "
-            f"and {_MERMAID_CHARACTERS:,} characters, "
-            f"and this has {edges:,} and {len(drawing):,}; draw a part with --around KEY, or use --format dot",
+            f"Mermaid draws at most {_MERMAID_EDGES} edges and {_MERMAID_CHARACTERS:,} characters, "
+            f"and this has {edges:,} and {len(drawing):,}; "
+            "draw a part with --around KEY, or use --format dot",
         )
     return drawing
 

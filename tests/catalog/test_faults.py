@@ -78,6 +78,7 @@ def dump():
 
 
 @pytest.mark.parametrize("replace", [False, True])
+@pytest.mark.slow
 def test_kill_leaves_the_catalog_as_it_was_or_complete(cli, replace):
     if replace:
         cli("ingest", SAMPLES / "collision.log.xz", "--build", "b")

@@ -67,6 +67,7 @@ def is_corrected(revision, words, path):
 
 @pytest.mark.parametrize("again", [False, True], ids=["as stored", "derived again"])
 @pytest.mark.parametrize("revision", FORMATS)
+@pytest.mark.slow
 def test_every_released_catalog_gives_every_answer_that_it_gave(cli, revision, again):
     answers = open_fixture(revision)
     if again:

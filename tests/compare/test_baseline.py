@@ -44,6 +44,7 @@ def test_two_real_runs_give_the_same_bytes(name):
     assert not re.search(r"\.log|\b[0-9]{15,}|compile_seconds", first.text)
 
 
+@pytest.mark.slow
 def test_verdicts_on_real_logs_are_those_against_the_log():
     builds = [cinncache.read(real(name)) for name in REAL_LOGS] + [cinncache.read(real("full_b/llama.cu"))]
     builds += [cinncache.read(path) for path in sorted((SAMPLES / "builds").iterdir())]

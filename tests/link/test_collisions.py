@@ -14,7 +14,8 @@ def log_with_outputs(*outputs):
     )
     names = ["fn_exp_sin_", "fn_exp_sin__0"]
     return "".join(
-        f"{header.format(number)}Group id: group_, func_name: {name}\nInput is 1\n%0 \n{OPS}Output is 2\n{own} \n"
+        f"{header.format(number)}Group id: group_, func_name: {name}\n"
+        f"Input is 1\n%0 \n{OPS}Output is 2\n{own} \n"
         for number, (name, own) in enumerate(zip(names, outputs, strict=True))
     )
 

@@ -99,6 +99,7 @@ def test_folder_with_a_loop_a_fifo_a_catalog_and_a_name_that_is_not_utf8(cli):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_randomly_damaged_inputs_never_crash_a_command(cli, seed):
     rng = random.Random(seed)
     for path in [

@@ -75,6 +75,7 @@ def answers(cli, kind, content):
 
 @pytest.mark.parametrize("kind", LOGS)
 @pytest.mark.parametrize("wrapper", WRAPPERS)
+@pytest.mark.slow
 def test_wrapped_log_gives_the_same_answers_and_line_numbers(cli, kind, wrapper):
     clean = answers(cli, kind, LOGS[kind])
     assert all(outcome.status < 2 and not outcome.err for outcome in clean)
