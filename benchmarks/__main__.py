@@ -31,9 +31,10 @@ from benchmarks.timing import (
 
 def run_all(folder: Path, rounds: int) -> dict[str, Measured]:
     two_builds = ["--catalog", "two-builds.db"]
-    (folder / "two-builds.db").unlink(missing_ok=True)
-    for name in ("records.log", "records-changed.log"):
-        measure(ingest(name, *two_builds), folder)
+    (folder / "one-build.db").unlink(missing_ok=True)
+    measure(ingest("records.log", "--catalog", "one-build.db"), folder)
+    shutil.copy(folder / "one-build.db", folder / "two-builds.db")
+    measure(ingest("records-changed.log", *two_builds), folder)
     with (folder / "records.log").open() as log:
         key = log.read(200_000).rpartition("func_name: ")[2].split()[0]
     commands = {
@@ -54,6 +55,8 @@ def run_all(folder: Path, rounds: int) -> dict[str, Measured]:
     quick = {
         "imports": IMPORTS,
         "lookup": [CINNCACHE, "lookup", key, *two_builds],
+        "summary": [CINNCACHE, "summary", *two_builds],
+        "check": [CINNCACHE, "check", *two_builds],
     }
     return side_by_side(commands, folder, rounds) | side_by_side(quick, folder, 7 * rounds)
 
@@ -76,17 +79,20 @@ def speed_rows(folder: Path, rounds: int) -> list[Row]:
     counts = json.loads(got["records"].output)
     print(f"records: {counts['groups']:,} groups, {counts['entries']:,} entries")
     print(f"diff: {got['diff'].output.splitlines()[0]}\n")
+    stored = (folder / "one-build.db").stat().st_size / 1e6
     same = got["one job"].output == got["two jobs"].output
     return [
-        against(f"ingest {size('verbose.log')} of GLOG_v=10 / line loop", "verbose", "verbose loop", 1),
+        against(f"ingest {size('verbose.log')} of GLOG_v=10 / line loop", "verbose", "verbose loop", 0.8),
         *([against("  / rg -c", "verbose", "rg", None)] if "rg" in got else []),
         against("  / a tenth of the input", "verbose", "verbose tenth", 12),
         memory("verbose", 200),
-        against(f"the same, {size('static.log')} from a static program", "static", "static loop", 1),
-        against(f"ingest {size('records.log')} of cache records / line loop", "records", "records loop", 15),
+        against(f"the same, {size('static.log')} from a static program", "static", "static loop", 0.8),
+        against(f"ingest {size('records.log')} of cache records / line loop", "records", "records loop", 8),
         against("  / a tenth of the input", "records", "records tenth", 12),
         memory("records", 300),
-        against("lookup / importing the libraries", "lookup", "imports", 1.3),
+        ("  its catalog", f"{stored:.1f} MB", "at most 16 MB", stored <= 16),
+        against("check of that build / its summary", "check", "summary", 1.5),
+        against("lookup / importing the libraries", "lookup", "imports", 1.1),
         against("diff, every entry changed / that ingest", "diff", "records", 2),
         against("8 ranks, --jobs 2 / --jobs 1", "two jobs", "one job", 1 / 1.5),
         ("  the same summary", "yes" if same else "no", "yes", same),

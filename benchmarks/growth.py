@@ -47,6 +47,7 @@ def rows(parent: Path, rounds: int) -> list[Row]:
     got |= side_by_side(
         {
             "ranks": [CINNCACHE, "ranks", "ranks", "--expect", "2"],
+            "check": [CINNCACHE, "check", "ranks"],
             "their ingest": ingest("ranks"),
             "each": [CINNCACHE, "diff", "--each", "suite/old", "suite/new"],
             "suite": ingest("suite"),
@@ -67,6 +68,7 @@ def rows(parent: Path, rounds: int) -> list[Row]:
         ),
         ratio("lookup in all 100 / importing the libraries", seconds["all"], seconds["imports"], 2),
         ratio("ranks of 256 logs / their ingest", seconds["ranks"], seconds["their ingest"], 1.5),
+        ratio("check of the same / their ingest", seconds["check"], seconds["their ingest"], 1.5),
         ratio("diff --each of 200 models / ingest of both sides", seconds["each"], seconds["suite"], 1.5),
         ratio("history over 365 builds / importing the libraries", seconds["history"], seconds["imports"], 2),
         ratio(

@@ -1,7 +1,7 @@
-"""Paddle's settings, and the hints that say which of them gives which answer."""
+"""Paddle's settings: which of them gives which answer, and which gets round a fault."""
 
-from collections.abc import Container
-from dataclasses import dataclass
+from collections.abc import Container, Iterable
+from dataclasses import dataclass, replace
 from enum import Enum
 
 GPU_TIME = (
@@ -67,6 +67,7 @@ IR_DUMPS = Hint(
 )
 CACHE_HITS = Hint("to see the ops of cache hits in the IR dumps", (Setting.PRINT_IR,), "--accuracy")
 CACHE_OFF = Hint("to compile and print every group for itself", (Setting.CACHE_OFF,), "--cache-off")
+CACHE_HITS_OR_OFF = replace(CACHE_HITS, otherwise=CACHE_OFF)
 ACCURACY_PASS = Hint("to turn the checks on", (Setting.ACCURACY_PASS,), "--accuracy")
 CHECK_COUNTS = Hint("to count the checks that ran", (Setting.EXECUTOR,), "--trace")
 COMPILE_THREADS = Hint(
@@ -95,3 +96,46 @@ RUN_COUNTS = Hint("to see instructions, run counts and tensor shapes", (Setting.
 RUN_NAMES = Hint("to have each run named", (Setting.TRACE_MODE, Setting.PARAMETERS))
 KERNEL_KEYS = Hint("to see why each kernel key was chosen", (Setting.KERNEL_KEYS,), "--kernel-keys")
 PARAMETER_NAMES = Hint("to see the parameter names of inputs and outputs", (Setting.PARAMETERS,))
+
+
+WHY_NO_CINN = [  # the likeliest first
+    "this Paddle may have no CINN or no CUDA (see `paddle.is_compiled_with_cinn()`), or the device was not "
+    "a GPU when to_static was applied",
+    "ENABLE_CINN_IN_DY2ST=0 turns it off. On Paddle 3.0.0, to_static needs `backend='CINN'`",
+    "CINN compiles only under `paddle.jit.to_static`, `config.enable_cinn()` or FLAGS_use_cinn. "
+    "to_static runs a graph of under 10 ops eagerly, unless MIN_GRAPH_SIZE=0",
+    "it may have run and printed nothing: `config.disable_glog_info()` ends all records, and PaddleX calls "
+    "that unless PADDLE_PDX_DEBUG is set",
+]
+# FLAGS_deny_cinn_ops takes the name of the Paddle op. One of CINN's own names would break the program.
+_DENIED_AS = {f"reduce_{name}": name for name in ("sum", "max", "min", "prod")} | {"reverse": "flip"}
+_DENIED_AS |= {name: name for name in ("scale", "slice", "concat", "gather", "reshape")}
+_HELPERS = ("full", "full_int_array", "expand")
+
+
+@dataclass(frozen=True)
+class Workaround:
+    env: dict[str, str]
+    confirmed: bool = False
+
+
+def names_to_deny(ops: Iterable[str]) -> list[str]:
+    """For ops as a group's print spells them. Helpers, and broadcasts that CINN adds, cannot be denied."""
+    parts = (op.partition(".") for op in ops)
+    names = (name if dialect == "pd_op" else _DENIED_AS.get(name) for dialect, _, name in parts)
+    return sorted({name for name in names if name and name not in _HELPERS})
+
+
+def workaround_for(kind: str, ops: list[str], *, from_disk: bool, in_passes: bool) -> Workaround | None:
+    """The narrowest setting that keeps CINN from a problem of this kind. `ops` are those of its group."""
+    if kind == "collision":
+        return Workaround({"FLAGS_enable_cinn_compile_cache": "0"})
+    if kind == "incomplete-cache" or from_disk:
+        return Workaround({"FLAGS_enable_cinn_kernel_cache": "0"})
+    if kind not in ("compile", "kernel", "accuracy"):
+        return None
+    if names := names_to_deny(ops):
+        return Workaround({"FLAGS_deny_cinn_ops": ";".join(names)})
+    if kind == "compile" and in_passes:
+        return Workaround({"ENABLE_CINN_IN_DY2ST": "0"})
+    return Workaround({"FLAGS_enable_fusion_fallback": "1"})

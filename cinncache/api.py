@@ -59,6 +59,7 @@ class Build:
 
     accuracy = _Question(lambda: commands.accuracy.check_accuracy)
     audit = _Question(lambda: commands.audit.audit_build)
+    check = _Question(lambda: commands.check.check_build)
     entries = _Question(lambda: commands.listing.list_entries)
     errors = _Question(lambda: commands.errors.explain_errors)
     graph = _Question(lambda: commands.graph.build_graph)
@@ -136,11 +137,14 @@ class Catalog:
         progress: Progress | None = None,
         date: str | datetime.date | None = None,
         commit: str | None = None,
+        model: str | None = None,
     ) -> commands.summary.Summary:
         """Stores files and folders as one build. Only with `build` may they join one that exists."""
         from cinncache.commands.ingest import ingest, target_of
 
-        return ingest(self._store, paths, target_of(build, replace, date, commit), strict, jobs, progress)
+        return ingest(
+            self._store, paths, target_of(build, replace, date, commit, model), strict, jobs, progress
+        )
 
     def build(self, name: str | None = None) -> Build:
         """The stored build of this name; with none, the latest."""
@@ -183,22 +187,30 @@ def diff(
     each: Literal[False] = False,
     limit: Limits | None = None,
     allow_unknown: bool = False,
+    key: str | None = None,
 ) -> Diff: ...
 @overload
 def diff(
     old: Build, new: Build, *, each: Literal[True], limit: Limits | None = None, allow_unknown: bool = False
 ) -> SuiteDiff: ...
 def diff(
-    old: Build, new: Build, *, each: bool = False, limit: Limits | None = None, allow_unknown: bool = False
+    old: Build,
+    new: Build,
+    *,
+    each: bool = False,
+    limit: Limits | None = None,
+    allow_unknown: bool = False,
+    key: str | None = None,
 ) -> Diff | SuiteDiff:
     """What changed between two builds? With `each`, in each of their models?
 
     `limit` is the growth that a total may have in percent, such as `{"gpu": 5}`.
+    `key` narrows the answer to one group.
     """
     from cinncache.commands.diff import diff_sources
 
     limits = [f"{name}={percent:.12f}" for name, percent in (limit or {}).items()]
-    return diff_sources(old._source, new._source, each, limits, allow_unknown)
+    return diff_sources(old._source, new._source, each, limits, allow_unknown, key)
 
 
 def decode(*names: str) -> commands.decode.Decodings:

@@ -1,7 +1,7 @@
 """The table of commands. Only the chosen one is imported.
 
 A command's module has a function `command`, whose parameters are its options and whose docstring is its help.
-The parameter `view` becomes the argument BUILD, and `store` becomes `--catalog`.
+The parameter `view` becomes the argument BUILD, and `store` becomes `--catalog`. A KEY of `-` is read first.
 The type that it returns says which values `--format` has.
 """
 
@@ -18,14 +18,14 @@ import typer
 from typer.core import TyperGroup
 from typer.main import get_command
 
-from cinncache.commands.options import CatalogPath, OneBuild, open_sources
+from cinncache.commands.options import CatalogPath, OneBuild, key_text, open_sources
 from cinncache.errors import Error, as_errors
 from cinncache.output.console import say, write
 from cinncache.sources import DEFAULT_CATALOG, Store
 from cinncache.version import VERSION
 
 JOBS = {
-    "Get the logs": ["run", "ingest", "summary"],
+    "Start here": ["run", "check", "ingest", "summary"],
     "A check failed": ["accuracy", "lookup", "audit", "source", "repro", "graph"],
     "It crashed": ["errors", "ranks", "trace"],
     "Something changed": ["diff", "baseline", "history"],
@@ -34,7 +34,8 @@ JOBS = {
 }
 COMMANDS = [name for names in JOBS.values() for name in names]
 _MODULES = {"list": "listing"}  # the rest have their command's name
-_READS_STDIN = ("key", "around", "build", "old", "new", "against")
+_KEYS = ("key", "around")
+_READS_STDIN = (*_KEYS, "build", "old", "new", "against")
 
 
 class _ByJob(TyperGroup):
@@ -70,9 +71,12 @@ def _with_shared_options(command: Callable[..., Any]) -> Callable[..., None]:
         if [options.get(name) for name in _READS_STDIN].count("-") > 1:
             raise Error("standard input can be only one of the arguments, not both")
         store = Store(catalog)
+        keys = {name: key_text(options[name]) for name in _KEYS if options.get(name)}
+        options |= keys
         with ExitStack() as stack:
             if "view" in own:
-                options["view"] = stack.enter_context(open_sources(store, options.pop("build"))[0].open())
+                (source,) = open_sources(store, options.pop("build"), key=next(iter(keys.values()), None))
+                options["view"] = stack.enter_context(source.open())
             answer = command(**options, **({"store": store} if "store" in own else {}))
         if answer and form:
             answer.print(form.value)

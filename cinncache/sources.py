@@ -72,7 +72,7 @@ class Store:
         views = stored_builds(connection, name and name.removeprefix("@"))
         options = [] if self.path == shown(_default_address()) else ["--catalog", self.path]
         for view in views:
-            view.options = options
+            view.options, view.open_catalog = options, lambda: nullcontext(stored_builds(connection))
         if views:
             return views
         if name is None:
@@ -87,12 +87,24 @@ class Store:
         )
 
 
-class StoredSource:
-    """A build in a catalog; with no name, the latest."""
+def _latest_with(views: list[BuildView], text: str) -> BuildView:
+    from cinncache.catalog.keys import parse_keys, resolve
 
-    def __init__(self, store: Store, name: str | None) -> None:
+    keys, possible = parse_keys(text), []
+    for view in reversed(views):
+        matches = [match for key in keys for match in resolve(view, key)]
+        if any(not match.by_stem for match in matches):
+            return view
+        possible += [view] if matches else []
+    return next(iter(possible), views[-1])
+
+
+class StoredSource:
+    """A build in a catalog. With no name, it is the latest that has the key, or else the latest."""
+
+    def __init__(self, store: Store, name: str | None, key: str | None = None) -> None:
         with store.open(name) as views:
-            self.name = views[-1].name
+            self.name = (_latest_with(views, key) if key and len(views) > 1 else views[-1]).name
         self._store, self.files = store, [store.address]
 
     @contextmanager
@@ -109,13 +121,18 @@ class PathSource:
     """Files and folders that are read at the first question. For `diff`, the one file may be a baseline."""
 
     def __init__(
-        self, paths: Sequence[Path], jobs: int | None = None, progress: Progress | None = None
+        self,
+        paths: Sequence[Path],
+        jobs: int | None = None,
+        progress: Progress | None = None,
+        store: Store | None = None,
     ) -> None:
+        """`store` is asked only for hints."""
         from cinncache.readers.logs.file_names import build_name
 
         self.files = [os.fspath(path) for path in paths]
         self.name = build_name(self.files[0]) if paths else ""
-        self._jobs, self._progress = jobs, progress
+        self._jobs, self._progress, self._store = jobs, progress, store
         self._view: BuildView | None = None
         self._ignored: list[Notice] = []
         self.baseline: tuple[str, str] | None = None  # its label and text, once it has been read as one
@@ -143,6 +160,7 @@ class PathSource:
                 build_in_memory(self.name, gathered.inputs, self.files),
                 gathered.ignored,
             )
+            self._view.open_catalog = self._store.open if self._store else None
         return self._view
 
     def open(self) -> AbstractContextManager[BuildView]:

@@ -2,6 +2,8 @@ import io
 import json
 import lzma
 import os
+import re
+import shutil
 import sqlite3
 import sys
 import uuid
@@ -126,3 +128,11 @@ def ran(answer):
     if "failures" in answer:
         (answer,) = answer["failures"]
     return [(match["host_function"], match["certainty"]) for match in answer["matches"]]
+
+
+def good_run(folder="good-run"):
+    """`samples/failed-check`, with its log cut before the check fails."""
+    shutil.copytree(SAMPLES / "failed-check", folder, dirs_exist_ok=True)
+    log = Path(folder, "train.log")
+    log.write_text(re.split(r"(?m)^W.*raises an", log.read_text())[0])
+    return Path(folder)

@@ -41,7 +41,9 @@ def test_example_in_each_help_runs(cli, name):
     )
     assert program == "cinncache"
     assert command == name
-    assert cli(command, *arguments).status == (name in ("accuracy", "diff", "audit", "errors", "ranks"))
+    assert cli(command, *arguments).status == (
+        name in ("accuracy", "check", "diff", "audit", "errors", "ranks")
+    )
 
 
 @pytest.mark.parametrize("command", TABLES, ids=lambda command: command[0])
@@ -53,7 +55,8 @@ def test_table_in_every_format(cli, command):
     rows = list(csv.reader(io.StringIO(outcomes["csv"].out)))
     assert len({len(row) for row in rows}) == 1
     markdown = outcomes["markdown"].out.partition("| total | old |")[0]  # `diff` ends with its totals
-    assert sum(line.startswith("|") for line in markdown.split("\n")) == len(rows) + 1 > 2
+    tables = markdown.count("\n| --- ")
+    assert sum(line.startswith("|") for line in markdown.split("\n")) - 2 * tables == len(rows) - 1 > 0
 
 
 def test_graph_round_a_key_is_the_chain_from_check_to_kernel(cli):

@@ -9,8 +9,9 @@ ENTRY = (
     "launches total_ns compile_seconds evidence"
 )
 MATCH = f"{ENTRY} certainty collision"
-DIFF = "same changed regrouped added removed unknown timings totals exceeded hints"
-SUMMARY = "build processes groups entries hits kernels programs inputs skipped errors warnings hints"
+DIFF = "same changed regrouped added removed replaced unknown problems timings totals exceeded hints"
+PROBLEM = "kind message processes matches notes python_line evidence workaround next"
+SUMMARY = "build processes groups entries hits kernels programs inputs skipped errors problems warnings hints"
 CHECK, RANKS, TRACE = SAMPLES / "failed-check", SAMPLES / "ranks", SAMPLES / "executor" / "gather-fail.log"
 NIGHTS = SAMPLES / "builds" / "monday.log.xz", SAMPLES / "builds" / "tuesday.log.xz"
 
@@ -18,7 +19,16 @@ NIGHTS = SAMPLES / "builds" / "monday.log.xz", SAMPLES / "builds" / "tuesday.log
 CASES = [
     (["ingest", CHECK], {"": SUMMARY, "programs": "groups compile_seconds", "inputs": "file kind"}),
     (["summary", real("full_b/llama")], {"": SUMMARY, "warnings": "file line message"}),
-    (["builds"], {"": "builds", "builds": "name entries groups inputs ingested_at date commit"}),
+    (["builds"], {"": "builds", "builds": "name entries groups inputs ingested_at date commit model"}),
+    (
+        ["check"],
+        {
+            "": "build problems cinn_ran notes unchecked hints",
+            "problems": PROBLEM,
+            "problems.workaround": "env confirmed",
+        },
+    ),
+    (["diff", NIGHTS[0], CHECK], {"problems": PROBLEM}),
     (["forget", "failed-check"], {"": "forgotten"}),
     (
         ["list"],
@@ -51,7 +61,10 @@ CASES = [
     ),
     (
         ["ranks", RANKS],
-        {"": "classes processes hints", "processes": "process file state errors ended unfinished"},
+        {
+            "": "classes processes hints",
+            "processes": "process file state errors ended unfinished behind last_record",
+        },
     ),
     (["ranks", CHECK], {"classes": "processes computations"}),
     (
@@ -73,10 +86,13 @@ CASES = [
         ["diff", "--each", SAMPLES / "builds", SAMPLES / "builds"],
         {"": "models totals exceeded hints", "models": f"name state {DIFF}"},
     ),
-    (["baseline", "-o", "b.txt"], {"": "file models computations unknown hints"}),
+    (["baseline", NIGHTS[0], "-o", "b.txt"], {"": "file models computations unknown hints"}),
     (
         ["history", "fn_exp_add__0"],
-        {"": "builds nearest hints", "builds": "build date commit change kinds details check_failed entry"},
+        {
+            "": "builds nearest hints",
+            "builds": "build date commit change kinds details check_failed entry model back_to source_diff",
+        },
     ),
     (
         ["misses"],

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from cinncache.advice import Setting
+from cinncache.advice import WHY_NO_CINN, Setting
 
 DUMP_PATH = "FLAGS_cinn_source_code_save_path"
 DISK_CACHE = "FLAGS_enable_cinn_kernel_cache"
@@ -80,18 +80,11 @@ def plan_environment(wanted: Wanted, dump_path: str, own: Mapping[str, str]) -> 
     return Plan(settings, {name: own[name] for name in defaults if name not in settings}, notices)
 
 
-def reasons_for_no_records(environment: Mapping[str, str], status: int) -> list[str]:
-    """Why a run with the right settings may have logged no cache record, the likeliest first."""
-    causes = (
-        [f"the program ended with status {status}, perhaps before it compiled anything"] if status else []
-    )
-    if environment.get(DISK_CACHE, "").lower() not in ("0", "false"):
-        causes.append("a warm disk cache compiles nothing: try `cinncache run --cache-off`")
-    if environment.get("MIN_GRAPH_SIZE") != "0":
-        causes.append("to_static runs a graph of under 10 ops eagerly: set MIN_GRAPH_SIZE=0")
-    return [
-        *causes,
-        "a call to `disable_glog_info()` in the program or a library turns the records off",
-        "this Paddle may have no CINN, as CPU wheels have none: see `paddle.is_compiled_with_cinn()`",
-        "CINN compiles only what runs under `paddle.jit.to_static`",
-    ]
+def reasons_for_no_cinn(environment: Mapping[str, str], status: int) -> list[str]:
+    """Why a run with the right settings may show nothing of CINN, the likeliest first."""
+    known = []
+    if status:
+        known.append(f"the program ended with status {status}, perhaps before it compiled anything")
+    if environment.get("ENABLE_CINN_IN_DY2ST", "").lower() in ("0", "false"):
+        known.append("your environment has turned CINN off with ENABLE_CINN_IN_DY2ST")
+    return known + WHY_NO_CINN

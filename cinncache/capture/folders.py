@@ -85,7 +85,8 @@ class RankLogs:
                 self._copy_new_part(path)
         else:
             self._delete_secrets()
-        return [path for path in _logs_in(self.folder) if os.path.getsize(path)]
+        paths = _logs_in(self.folder)
+        return paths if any(map(os.path.getsize, paths)) else []  # an empty one is a silent rank's
 
     def _copy_new_part(self, path: str) -> None:
         size, mark = self._before.get(path, (0, b""))
@@ -93,7 +94,7 @@ class RankLogs:
             log.seek(size - len(mark))
             if log.read(len(mark)) != mark:  # --log_overwrite emptied it
                 log.seek(0)
-            if log.peek(1):
+            if log.peek(1) or path not in self._before:
                 os.makedirs(self.folder, exist_ok=True)
                 with open(os.path.join(self.folder, os.path.basename(path)), "wb") as copy:
                     shutil.copyfileobj(log, copy)

@@ -4,12 +4,13 @@ import zlib
 from datetime import datetime, timezone
 
 from msgspec import json
+from msgspec.structs import astuple
 from sqlalchemy import Connection, func, select, update
 
 from cinncache.catalog import schema
 from cinncache.catalog.chain import write_chain
 from cinncache.catalog.rows import delete_rows, insert_rows, new_ids
-from cinncache.model.builds import LINKER_VERSION, DerivedBuild, Rank, Remarks
+from cinncache.model.builds import LINKER_VERSION, DerivedBuild, Rank, Remarks, Target, model_in
 from cinncache.model.links import Stretch
 from cinncache.model.traces import ProcessTrace, Trace
 
@@ -41,7 +42,7 @@ def create_build(connection: Connection, name: str) -> int:
 
 
 def empty_build(connection: Connection, build_id: int) -> None:
-    """Drops its inputs. Its name, date and commit stay, and so does its place in a history."""
+    """Drops its inputs. Its name, date, commit and model stay, and so does its place in a history."""
     delete_rows(connection, schema.inputs, schema.inputs.c.build_id == build_id)
 
 
@@ -52,10 +53,11 @@ def mark_latest(connection: Connection, build_id: int) -> None:
     )
 
 
-def set_date_and_commit(connection: Connection, name: str, date: str | None, commit: str | None) -> None:
-    """Sets those that are given."""
-    if values := {key: value for key, value in (("date", date), ("commit_id", commit)) if value}:
-        connection.execute(update(schema.builds).where(_B.name == name).values(values))
+def place_in_history(connection: Connection, target: Target) -> None:
+    """Sets the date, commit and model, as far as they are given."""
+    given = {"date": target.date, "commit_id": target.commit, "model": target.model}
+    if values := {key: value for key, value in given.items() if value}:
+        connection.execute(update(schema.builds).where(_B.name == target.name).values(values))
 
 
 def delete_build(connection: Connection, build_id: int) -> None:
@@ -67,13 +69,15 @@ def write_derived(connection: Connection, build_id: int, build: DerivedBuild) ->
     if connection.scalar(select(schema.totals.c.build_id).where(schema.totals.c.build_id == build_id)):
         for table in (schema.problems, schema.processes, schema.files, schema.totals, schema.remarks):
             delete_rows(connection, table, table.c.build_id == build_id)
-    connection.execute(update(schema.builds).where(_B.id == build_id).values(linker=LINKER_VERSION))
+    name, model = connection.execute(select(_B.name, _B.model).where(_B.id == build_id)).one()
+    derived = {"linker": LINKER_VERSION, "model": model or model_in(name)}
+    connection.execute(update(schema.builds).where(_B.id == build_id).values(derived))
     insert_rows(connection, schema.totals, [[build_id, *schema.TOTALS.values(build.totals)]])
     insert_rows(connection, schema.remarks, [[build_id, *schema.REMARKS.values(build.remarks)]])
-    ranks = {rank.label: (rank.file, rank.was_ended) for rank in build.ranks}
+    ranks = {rank.label: astuple(rank)[1:] for rank in build.ranks}
     labels = [*ranks, *(entry.process for entry in build.entries), *(t.process for t in build.traces)]
     process_ids = new_ids(connection, schema.processes, labels)
-    processes = ((i, build_id, label, *ranks.get(label, (None, None))) for label, i in process_ids.items())
+    processes = ((i, build_id, label, *ranks.get(label, [None] * 4)) for label, i in process_ids.items())
     insert_rows(connection, schema.processes, processes)
     write_chain(connection, build_id, build, process_ids)
     trace_ids = new_ids(connection, schema.traces, range(len(build.traces)))
@@ -97,7 +101,9 @@ def load_remarks(connection: Connection, build_id: int) -> Remarks:
 
 def load_ranks(connection: Connection, build_id: int) -> list[Rank]:
     columns = schema.processes.c
-    query = select(columns.label, columns.file, columns.was_ended).order_by(columns.id)
+    query = select(
+        columns.label, columns.file, columns.was_ended, columns.is_silent, columns.last_record
+    ).order_by(columns.id)
     return [Rank(*row) for row in connection.execute(query.where(columns.build_id == build_id)) if row.file]
 
 

@@ -3,6 +3,7 @@
 import zlib
 
 from msgspec import Struct, json
+from msgspec.structs import asdict
 from sqlalchemy import Connection, delete, select
 
 from cinncache.advice import Setting
@@ -14,7 +15,17 @@ from cinncache.readers.disk_cache import CacheFolder
 from cinncache.readers.facts import Damage
 from cinncache.readers.profiles.launches import Profile
 
-_WholeFacts = tuple[list[Damage], list[Setting], Profile | None, CacheFolder | None, list[Stretch]]
+
+class _WholeFacts(Struct, array_like=True):
+    """The fields of an Input that are stored as one value. A new one goes last, and has a default."""
+
+    problems: list[Damage]
+    settings: set[Setting]
+    profile: Profile | None
+    cache: CacheFolder | None
+    stretches: list[Stretch]
+    last_record: str | None = None
+    is_silent: bool = False
 
 
 class StoredInput(Struct, frozen=True):
@@ -41,9 +52,8 @@ def add_inputs(connection: Connection, build_id: int, inputs: list[Input]) -> No
     ids = new_ids(connection, schema.inputs, range(len(inputs)))
     for position, item in enumerate(inputs):
         input_id = ids[position]
-        facts = zlib.compress(
-            json.encode((item.problems, sorted(item.settings), item.profile, item.cache, item.stretches))
-        )
+        whole = [getattr(item, name) for name in _WholeFacts.__struct_fields__]
+        facts = zlib.compress(json.encode(whole, order="deterministic"))
         row = (
             input_id,
             build_id,
@@ -75,11 +85,9 @@ def load_inputs(connection: Connection, build_id: int) -> list[Input]:
     outlines = shared.load_outlines(connection, {used[0] for own in computations.values() for used in own})
     inputs = []
     for row in rows:
-        item = Input(row.label, row.path, row.kind, row.digest, row.size, row.lines)
-        item.problems, settings, item.profile, item.cache, item.stretches = json.decode(
-            zlib.decompress(row.facts), type=_WholeFacts
-        )
-        item.settings, item.lacks_errors = set(settings), bool(row.lacks_errors)
+        whole = asdict(json.decode(zlib.decompress(row.facts), type=_WholeFacts))
+        item = Input(row.label, row.path, row.kind, row.digest, row.size, row.lines, **whole)
+        item.lacks_errors = bool(row.lacks_errors)
         chunks = select(schema.journals.c.chunk).where(schema.journals.c.input_id == row.id)
         item.journal = list(connection.scalars(chunks.order_by(schema.journals.c.id)))
         item.outlines = dict(outlines[used[0]] for used in computations[row.id])

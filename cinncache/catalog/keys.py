@@ -19,6 +19,7 @@ _PATTERNS: list[tuple[_Kind, str]] = [
     ("name", r"kernel name (fn_\w*)"),
     ("hash", r"(?:FusionInfo - |hashKey is )([0-9]{1,20})\b"),
     ("name", r"(?<![A-Za-z0-9_])(fn_(?!name\b)\w+)"),
+    ("name", r"kernel_info:\((0x[0-9a-f]+)\)"),
     ("fingerprint", r"\b(fp[0-9]+-[0-9a-f]{16})\b"),
     ("hash", r"^\s*([0-9]{1,20})\s*$"),
     ("hash", r"(?<![0-9.])([0-9]{11,20})(?![0-9])"),

@@ -121,7 +121,7 @@ builds = Table(
     _required("sequence", Integer),
     _required("ingested_at"),
     _required("linker", Integer),  # the version that derived it
-    *_optional(Text, "date", "commit_id"),  # its place in a history
+    *_optional(Text, "date", "commit_id", "model"),  # its place in a history
 )
 
 # The facts of a build, as read.
@@ -158,7 +158,8 @@ processes = Table(
     _owner("build_id", "builds"),
     _required("label"),
     Column("file", Text),
-    Column("was_ended", Boolean),
+    *_optional(Boolean, "was_ended", "is_silent"),
+    Column("last_record", Text),
 )
 
 # One compiled result in one process's cache, and its link to its host function.

@@ -11,6 +11,7 @@ from cinncache.catalog import schema
 from cinncache.catalog.chain import load_entries
 from cinncache.catalog.rows import KEYS, rows_for
 from cinncache.ir.dtypes import SHORT_NAMES
+from cinncache.ir.names import hash_in, stem_in_any_era
 from cinncache.model.entries import Entry
 
 _E, _C, _O, _P = (table.c for table in (schema.entries, schema.computations, schema.ops, schema.processes))
@@ -63,6 +64,21 @@ def entries_with_structure(connection: Connection, structure: str) -> dict[int, 
 def structures_of(connection: Connection, build_id: int) -> dict[int, str | None]:
     """For the id of each of a build's entries. None where its ops are unknown."""
     return dict(connection.execute(_STRUCTURES, {"build": build_id}).all())
+
+
+def compiled_by_process(connection: Connection, build_id: int) -> dict[str, dict[str, int]]:
+    """For each process, in the order compiled: a key for each computation, and the number of its program."""
+    names = schema.names.c
+    query = (
+        _STRUCTURES.with_only_columns(_P.label, _C.structure, names.text, _E.program)
+        .outerjoin(schema.names, names.id == _E.host_function_id)
+        .where(_E.state != "unfinished")
+    )
+    compiled: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for label, structure, host, program in connection.execute(query.order_by(_E.id), {"build": build_id}):
+        name = host if not host or hash_in(host) else stem_in_any_era(host)
+        compiled[label].setdefault(structure or name or "", program or 0)
+    return compiled
 
 
 def failed_checks(connection: Connection, entry_ids: Collection[int]) -> dict[int, bool]:

@@ -1,7 +1,8 @@
 """One build of an open catalog. It loads only what a question asks for, and each thing once."""
 
 import shlex
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any
 
@@ -62,10 +63,12 @@ class BuildView:
         self.ingested_at: str = row.ingested_at
         self.date: str = row.date
         self.commit: str | None = row.commit_id
+        self.model: str | None = row.model
         self.totals = schema.TOTALS.load(row)
         self.settings = set(self.totals.settings)  # that are known to have been on
         self.paths: list[str] = []  # that were read without being stored; empty for a stored build
         self.options: list[str] = []  # that a command needs to find this catalog
+        self.open_catalog: Callable[[], AbstractContextManager[list[BuildView]]] | None = None
 
     @property
     def reference(self) -> str:
@@ -75,7 +78,7 @@ class BuildView:
     def fresh_copy(self) -> "BuildView":
         """The same build with nothing loaded, so that no two answers share an object."""
         view = BuildView(self.connection, self._row, self._outlines)
-        view.paths, view.options = self.paths, self.options
+        view.paths, view.options, view.open_catalog = self.paths, self.options, self.open_catalog
         return view
 
     def command(self, *words: str) -> str:
@@ -137,6 +140,11 @@ class BuildView:
 
     def entries_where(self, conditions: list[ColumnElement[bool]]) -> list[Entry]:
         return [entry for entry in self._found(_IN_BUILD.where(*conditions)) if entry.is_listed]
+
+    def colliding_entries(self) -> list[Entry]:
+        if self.totals.collisions:
+            return self._found(_IN_BUILD.where(_E.id.in_(select(_G.entry_id).where(_G.differs))))
+        return []
 
     def unfinished_entries(self) -> list[Entry]:
         if self.totals.unfinished:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:  # those that api.py reaches as attributes
         audit,
         baseline,
         builds,
+        check,
         decode,
         errors,
         forget,

@@ -1,7 +1,8 @@
 """Did, or could, the cache serve the wrong kernel?"""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
+from functools import partial
 from typing import Annotated
 
 from msgspec import Struct
@@ -11,26 +12,19 @@ from cinncache.catalog.gaps import no_cache_records
 from cinncache.catalog.prints import load_computations, load_groups
 from cinncache.catalog.views import BuildView
 from cinncache.commands.lookup import repro_command
-from cinncache.compare.differences import compare, compare_output_order
-from cinncache.ir.computation import Computation, normalise
+from cinncache.compare import faults
+from cinncache.compare.differences import compare
+from cinncache.errors import Error
+from cinncache.ir.computation import normalise
 from cinncache.ir.groups import Group
 from cinncache.ir.names import hash_in
-from cinncache.model.builds import CacheFault
 from cinncache.model.entries import Entry
-from cinncache.model.links import Evidence, each_line_once
 from cinncache.model.matches import Match
-from cinncache.model.problems import Kind, Problem
+from cinncache.model.problems import Problem
 from cinncache.output.answers import TableAnswer
 from cinncache.output.layout import Table, fields, paragraphs, remarks, some, wrap
 from cinncache.public import Internal, Shows, View, public
 from cinncache.words import plural
-
-_STAGES = {
-    "waiting": "had not begun to compile",
-    "begun": "was being compiled",
-    "done": "was compiled, and not yet inserted,",
-    None: "had no result yet",
-}
 
 
 class Finding(View):
@@ -65,13 +59,6 @@ class Finding(View):
         return self.headline
 
 
-def _problem(
-    kind: Kind, message: str, evidence: list[Evidence], entries: list[Entry], details: Iterable[str] = ()
-) -> Problem:
-    matches = [Match(entry, "exact", ends_at_entry=True) for entry in entries]
-    return Problem(kind, evidence, [entries[0].process], True, matches, message=message, notes=list(details))
-
-
 class Audit(Struct, frozen=True):
     """The answer of `audit`."""
 
@@ -88,19 +75,28 @@ def audit_build(view: BuildView) -> Audit:
     ]
     if not logged and not any(item.kind == "cache" for item in view.inputs):
         raise no_cache_records(view)
-    findings = [_collision(view, entry) for entry in logged if entry.is_collision]
+    load = partial(load_computations, view)
+    findings = [
+        Finding(faults.collision(entry, load), entry.hash, entry.groups)
+        for entry in logged
+        if entry.is_collision
+    ]
     findings += _would_collide(
         view, [e for e in logged if e.cache_off and e.outline and e.outline.form != "region"]
     )
     findings += _unfinished(view)
-    findings += map(_incomplete_cache, view.remarks.cache_faults)
+    findings += [Finding(faults.incomplete_cache(f), f.fusion_hash, []) for f in view.remarks.cache_faults]
     # For each group that the log shows, whether it shows its ops.
     shown = [bool(e.outline) for e in logged if e.cache_off]
     shown += [
         bool(g.own_print) for e in logged if not e.cache_off for g in e.served if g.has_record or g.region
     ]
     repro = repro_command(view, [Match(entry, "exact") for entry in logged if entry.is_collision][:1])
-    return Audit(findings, sum(shown), _hints(view, logged, shown.count(False)), repro)
+    hints = _hints(view, logged, shown.count(False))
+    if logged and not (findings or view.totals.compared_hits) and view.totals.has_unchecked_hits:
+        hits = "has cache hits" if view.totals.hits else "may have cache hits"
+        raise Error(f"{view.reference} {hits}, and none could be checked for a collision", *hints)
+    return Audit(findings, sum(shown), hints, repro)
 
 
 def _hints(view: BuildView, logged: list[Entry], unread: int) -> list[str]:
@@ -116,33 +112,6 @@ def _hints(view: BuildView, logged: list[Entry], unread: int) -> list[str]:
         )
         hints += view.advise(advice.OPS, problem)
     return hints
-
-
-def collision_details(compiled: Computation, colliding: Computation) -> list[str]:
-    return [
-        difference.text
-        for difference in compare(compiled, colliding) or compare_output_order(compiled, colliding)
-    ]
-
-
-def _collision(view: BuildView, entry: Entry) -> Finding:
-    colliding = [group for group in entry.served if group.differs]
-    digests = list(dict.fromkeys(group.own_print or "" for group in colliding))
-    computations = load_computations(view, [entry.digest, *digests])
-    compiled = computations[entry.digest or ""]
-    details = [text for digest in digests for text in collision_details(compiled, computations[digest])]
-    who = ", ".join(group.title for group in colliding)
-    if entry.ops_source == "served":
-        headline = (
-            f"groups that compute different things share the kernel of {entry.title}; "
-            "the log does not show which of them it was compiled for"
-        )
-    else:
-        headline = f"{who} ran the kernel of {entry.title}, but computes something else"
-    evidence = [item for group in entry.served for item in group.link.evidence]
-    evidence += [item for item in entry.evidence if item.role in ("lowering", "insert")]
-    problem = _problem("collision", headline, each_line_once(evidence), [entry], dict.fromkeys(details))
-    return Finding(problem, entry.hash, entry.groups)
 
 
 def _hash_ingredients(group: Group) -> Hashable:
@@ -195,7 +164,9 @@ def _would_collide(view: BuildView, entries: list[Entry]) -> list[Finding]:
             for item in entry.evidence
             if item.role in ("compiled group", "lowering")
         ]
-        findings.append(Finding(_problem("would-collide", message, evidence, members, details), None, names))
+        findings.append(
+            Finding(faults.problem_in(members, "would-collide", message, evidence, details), None, names)
+        )
     return findings
 
 
@@ -208,7 +179,7 @@ def _unfinished(view: BuildView) -> list[Finding]:
     blames = {m.entry.id: (f, m.certainty) for f in view.failures if f.kind == "compile" for m in f.matches}
     findings = []
     for entry in sorted(view.unfinished_entries(), key=lambda entry: entry.id not in blames):
-        later = [f for f in errors[entry.process] if not _is_above(f.evidence[0], entry.evidence[0])]
+        later = [f for f in errors[entry.process] if not faults.is_above(f.evidence[0], entry.evidence[0])]
         cause, certainty = blames.get(entry.id, (next(iter(later), None), None))
         if certainty:
             what = (
@@ -217,28 +188,15 @@ def _unfinished(view: BuildView) -> list[Finding]:
         elif entry.process in ended:
             cause, what = None, "was waiting for its kernel when the launcher ended this rank"
         elif cause:
-            what = f"{_STAGES[entry.stage]} when the process had an error"
+            what = f"{faults.STAGES[entry.stage]} when the process had an error"
         else:
-            what = f"{_STAGES[entry.stage]} where the log ends: the process was killed, or is still running"
+            what = f"{faults.STAGES[entry.stage]} {faults.KILLED}"
         headline = f"{entry.short_title} {what}" + (f": {cause.headline}" if cause else "")
         evidence = entry.evidence + (cause.evidence[:1] if cause else [])
         findings.append(
-            Finding(_problem("unfinished", headline, evidence, [entry]), entry.hash, entry.groups)
+            Finding(faults.problem_in([entry], "unfinished", headline, evidence), entry.hash, entry.groups)
         )
     return findings
-
-
-def _is_above(one: Evidence, other: Evidence) -> bool:
-    return one.file == other.file and one.line < other.line
-
-
-def _incomplete_cache(fault: CacheFault) -> Finding:
-    message = (
-        f"{fault.folder} has cinn_cache.so, so CINN takes it as a hit, but its cinn_cache.meta "
-        f"{fault.problem}. Delete the folder to have it compiled again."
-    )
-    problem = Problem("incomplete-cache", [Evidence(fault.folder, 1, "folder")], message=message)
-    return Finding(problem, fault.fusion_hash, [])
 
 
 def text(result: Audit) -> str:
@@ -282,7 +240,7 @@ def table(result: Audit) -> Table:
 def command(view: BuildView) -> TableAnswer:
     """Did, or could, the cache serve the wrong kernel?
 
-    Exits with 1 if there are findings.
+    Exits with 1 if there are findings, and with 2 if no cache hit could be checked.
 
     \b
     Example:

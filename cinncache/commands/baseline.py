@@ -44,6 +44,8 @@ def command(
 ) -> Answer:
     """Write a small file to keep in git, for `diff`.
 
+    Exits with 2 for a run that had an error or has no cache records.
+
     \b
     Example:
       cinncache baseline samples/transformer -o baseline.txt

@@ -18,6 +18,7 @@ class StoredBuild(Struct, frozen=True):
     ingested_at: str
     date: str
     commit: str | None
+    model: str | None
 
 
 class StoredBuilds(list[StoredBuild]):
@@ -33,7 +34,14 @@ def list_builds(store: Store) -> StoredBuilds:
     with store.database.reading() as connection:
         return StoredBuilds(
             StoredBuild(
-                v.name, v.totals.entries, v.totals.groups, len(v.inputs), v.ingested_at, v.date, v.commit
+                v.name,
+                v.totals.entries,
+                v.totals.groups,
+                len(v.inputs),
+                v.ingested_at,
+                v.date,
+                v.commit,
+                v.model,
             )
             for v in stored_builds(connection)
         )
@@ -50,7 +58,7 @@ def text(result: StoredBuilds) -> str:
         "groups",
         "inputs",
         "date",
-        *(["commit"] if any(b.commit for b in result) else []),
+        *(key for key in ("commit", "model") if any(getattr(build, key) for build in result)),
     ]
     listing = paragraphs(columns(table_of(result, keys), right=(1, 2, 3)))
     return listing or "No builds are stored. Add one with `cinncache ingest PATH`."

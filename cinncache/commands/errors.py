@@ -8,8 +8,10 @@ from msgspec import Struct
 from cinncache import advice
 from cinncache.catalog.gaps import source_hints
 from cinncache.catalog.views import BuildView
+from cinncache.commands.causes import heading
 from cinncache.commands.lookup import repro_command
 from cinncache.errors import Error
+from cinncache.link.errors import signs
 from cinncache.model.entries import Entry
 from cinncache.model.links import Evidence, each_line_once
 from cinncache.model.problems import Problem, first_cause_first
@@ -18,17 +20,9 @@ from cinncache.output.layout import Table, fields, labelled, paragraphs, remarks
 from cinncache.public import Internal, Shows, View, public
 from cinncache.words import plural
 
-_HEADINGS = {
-    "compile": "CINN failed to compile",
-    "kernel": "A CINN kernel failed",
-    "op": "An op failed",
-    "accuracy": "An accuracy check failed",
-    "fatal": "The process failed",
-}
 _MOST_ERRORS = 20
 _MOST_ENTRIES = 8
 _MOST_FRAMES = 6
-_LONGEST_HEADLINE = 400
 
 
 class FirstCause(View):
@@ -76,6 +70,8 @@ def explain_errors(view: BuildView) -> Errors:
     if view.unread_errors and not errors:
         raise Error(f"whether {view.reference} had an error is unknown", *view.unread_errors)
     hints = view.unread_errors + [hint for error in errors for hint in _hints(view, error)]
+    if not errors and any(rank.is_silent for rank in view.ranks):
+        hints.append(f"a rank's log has no record of Paddle's, so it may hang: `{view.command('check')}`")
     if not errors and view.totals.unfinished:
         hints.append(
             "a process that is killed prints nothing, as when memory runs out: see `dmesg`, or the "
@@ -100,7 +96,8 @@ def _explain(view: BuildView, failure: Problem, unfinished: dict[str, list[Entry
         blamed = {match.entry.id for match in failure.matches}
         error.interrupted = [e for e in batch if e.stage == "begun" and e.id not in blamed]
         error.not_begun = [e for e in batch if e.stage == "waiting" and e.id not in blamed]
-    error.next, error.repro = _next_command(view, failure), repro_command(view, failure.matches)
+    if not signs.is_installations(error.message):
+        error.next, error.repro = _next_command(view, failure), repro_command(view, failure.matches)
     return error
 
 
@@ -133,22 +130,6 @@ def _hints(view: BuildView, error: FirstCause) -> list[str]:
     if "default_program(" in error.message and not any(match.kernels for match in error.matches):
         hints += source_hints(view)
     return hints
-
-
-def heading(failure: Problem) -> str:
-    if failure.kind == "op" and failure.op:
-        return f"{failure.op} failed"
-    return _HEADINGS[failure.kind]
-
-
-def brief_lines(failure: Problem, *, show_process: bool) -> list[str]:
-    """What it is, where, and in which group."""
-    where = f" in {' or '.join(failure.processes)}" if show_process and failure.processes else ""
-    lines = wrap(f"{heading(failure)}{where} ({failure.evidence[0]})")
-    lines += wrap(shorten(failure.headline, _LONGEST_HEADLINE), "  ")
-    if len(failure.matches) == 1 and failure.matches[0].certainty != "candidate":
-        lines += labelled(failure.matches[0].entry, "  ran as " if failure.is_check else "  in ")
-    return lines
 
 
 def facts_of(error: FirstCause) -> list[tuple[str, str | None]]:

@@ -11,7 +11,6 @@ import typer
 from cinncache.catalog.gaps import require_entries
 from cinncache.catalog.views import BuildView
 from cinncache.commands.lookup import look_up
-from cinncache.commands.options import key_text
 from cinncache.errors import Error
 from cinncache.ir.dispatch import bucket_of
 from cinncache.model.entries import Entry
@@ -214,7 +213,7 @@ def command(
     Example:
       cinncache graph samples/failed-check --around fn_exp_add__0 --format mermaid
     """
-    graph = build_graph(view, around and key_text(around))
+    graph = build_graph(view, around)
     return GraphAnswer(
         graph, text, json=lambda graph: as_json(document(graph)), dot=dot, mermaid=mermaid, graphml=graphml
     )

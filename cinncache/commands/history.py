@@ -1,19 +1,22 @@
 """When did this computation change?"""
 
+from collections import defaultdict
 from datetime import datetime
 from itertools import groupby
 from typing import Literal
 
 from msgspec import Struct
+from sqlalchemy import Connection
 
 from cinncache import advice
 from cinncache.advice import Setting
 from cinncache.catalog import search
 from cinncache.catalog.keys import ParsedKey, parse_keys, resolve
 from cinncache.catalog.views import BuildView
+from cinncache.commands.diff.changes import short_diff
 from cinncache.commands.lookup import look_up_in_all, no_match_lines
-from cinncache.commands.options import Key, key_text
-from cinncache.compare.differ import diff_sides
+from cinncache.commands.options import Key
+from cinncache.compare.differ import Change, diff_sides
 from cinncache.compare.differences import Difference, Explained
 from cinncache.compare.sides import Side, part
 from cinncache.compare.units import units_of
@@ -21,7 +24,7 @@ from cinncache.errors import Error
 from cinncache.ir.names import hash_in
 from cinncache.model.entries import Entry
 from cinncache.output.answers import TableAnswer
-from cinncache.output.layout import Cell, Table, columns, labelled, paragraphs, remarks, wrap
+from cinncache.output.layout import Cell, Table, columns, labelled, paragraphs, remarks, width, wrap
 from cinncache.public import Internal, public
 from cinncache.sources import Store
 
@@ -38,7 +41,15 @@ class Step(Explained, frozen=True):
     change: Literal["first", "same", "changed", "absent"] | None
     check_failed: bool | None
     entry: Entry | None
+    model: str | None = None
+    back_to: str | None = None  # the earlier build whose state it has again
+    code: Internal[Change | None] = None  # if it is the code that changed
     remark: Internal[str | None] = None
+
+    @property
+    @public
+    def source_diff(self) -> str | None:
+        return self.code.source_diff if self.code else None
 
     @property
     @public
@@ -67,14 +78,23 @@ class _Found(Struct, frozen=True):
 def follow(views: list[BuildView], text: str) -> History:
     views = sorted(views, key=lambda view: (datetime.fromisoformat(view.date), view.id))
     key = parse_keys(text)[0]
-    result, follower = History(key.text), _Follower(views)
+    result, follower = History(key.text), _Follower(views[0].connection)
     start, entries = _anchor(views, key, follower.having(key.text) if key.kind == "fingerprint" else {})
     if not entries:
         nothing = look_up_in_all(views, key.text)
         return History(key.text, nearest=nothing.nearest, hints=nothing.hints)
     result.anchor = entries[0]
-    places = follower.places(start, entries)
-    result.builds = _steps(views, places)
+    models: defaultdict[str | None, list[BuildView]] = defaultdict(list)
+    for view in views:
+        models[view.model].append(view)
+    for own in models.values():
+        if views[start] in own:
+            at, held = own.index(views[start]), entries
+        else:
+            at, held = _in_another_model(own, key, follower.having(_structure(entries)), entries)
+        result.builds += _steps(own, follower.places(own, at, held)) if held else []
+    order = {view.name: position for position, view in enumerate(views)}
+    result.builds.sort(key=lambda step: order[step.build])
     if key.kind == "name" and not hash_in(key.text.partition("_COND_")[0]) and len(views) > 1:
         result.hints.append(
             f"a name can mean another group in another build. This is the one of {views[start].name}, "
@@ -112,6 +132,17 @@ def _anchor(
     return 0, []
 
 
+def _in_another_model(
+    views: list[BuildView], key: ParsedKey, having: dict[int, list[Entry]], entries: list[Entry]
+) -> tuple[int, list[Entry]]:
+    """As `_anchor`. Where the ops are unknown, only a name with its hash can show the same computation."""
+    if any(view.id in having for view in views):
+        return _anchor(views, key, having)
+    if not _structure(entries) and hash_in(entries[0].title):
+        return _anchor(views, ParsedKey("name", entries[0].title), {})
+    return 0, []
+
+
 def _structure(entries: list[Entry]) -> str | None:
     return entries[0].outline.structure if entries[0].outline else None
 
@@ -119,23 +150,23 @@ def _structure(entries: list[Entry]) -> str | None:
 class _Follower:
     """A build that has the same fingerprint needs no `diff`, and most have."""
 
-    def __init__(self, views: list[BuildView]) -> None:
-        self._views, self._connection = views, views[0].connection
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
         self._having: dict[str | None, dict[int, list[Entry]]] = {None: {}}
         self._structures: dict[int, dict[int, str | None]] = {}
         self._lacking: dict[object, _Found] = {}
 
-    def places(self, start: int, entries: list[Entry]) -> list[_Found]:
+    def places(self, views: list[BuildView], start: int, entries: list[Entry]) -> list[_Found]:
         """One for each build. Each is found from the nearest one on the way from `start` that had it."""
-        places = {start: _Found(self._equal(entries, self._views[start]) or entries)}
-        for way in (range(start + 1, len(self._views)), range(start - 1, -1, -1)):
+        places = {start: _Found(self._equal(entries, views[start]) or entries)}
+        for way in (range(start + 1, len(views)), range(start - 1, -1, -1)):
             last = start
             for at in way:
-                view, held = self._views[at], places[last].entries
+                view, held = views[at], places[last].entries
                 equal = self._equal(entries, view) or self._equal(held, view)
-                places[at] = _Found(equal) if equal else self._by_diff(self._views[last], held, view)
+                places[at] = _Found(equal) if equal else self._by_diff(views[last], held, view)
                 last = at if places[at].entries else last
-        return [places[at] for at in range(len(self._views))]
+        return [places[at] for at in range(len(views))]
 
     def having(self, structure: str | None) -> dict[int, list[Entry]]:
         """By the id of their build."""
@@ -188,29 +219,59 @@ def _steps(views: list[BuildView], places: list[_Found]) -> list[Step]:
     stopped = search.builds_with_errors(connection)
     steps: list[Step] = []
     before: Side | None = None
+    states: list[Side] = []  # each that it has had
     for view, place in zip(views, places, strict=True):
         differences: list[Difference] = []
         change: Literal["first", "same", "changed", "absent"] | None = "absent" if place.is_known else None
         entry, check, remark = next(iter(place.entries), None), None, place.remark
+        code = back_to = None
         if entry:
             side = part(view.name, view, place.entries)
             result = diff_sides(before, side) if before else None
             if not result:
                 change = "first"
             elif result.changed:
-                change, differences, entry = "changed", result.changed[0].differences, result.changed[0].new
+                change, code = "changed", result.changed[0]
+                differences, entry = code.differences, code.new
             else:
                 change = "same" if result.same else "changed" if result.has_changes else None
             # A build without source must not hide a change to the code.
-            shows_less = change == "same" and not side.units[0].has_code
+            shows_less = change == "same" and before and _shown(side) < _shown(before)
+            if change in ("first", "changed"):
+                back_to = next((old.name for old in states[:-1] if _is_same_state(old, side)), None)
+                states.append(side)
             before = before if shows_less or not change else side
             if entry.state == "unfinished":
                 remark = "its compilation never finished"
             links = [failed[own.id] for own in place.entries if own.id in failed]
             has_passed = Setting.ACCURACY_PASS in view.totals.settings and view.id not in stopped
             check = True if any(links) else False if has_passed else None
-        steps.append(Step(differences, view.name, view.date, view.commit, change, check, entry, remark))
+        steps.append(
+            Step(
+                differences,
+                view.name,
+                view.date,
+                view.commit,
+                change,
+                check,
+                entry,
+                view.model,
+                back_to,
+                code,
+                remark,
+            )
+        )
     return steps
+
+
+def _shown(side: Side) -> tuple[bool, bool]:
+    return side.units[0].has_code, bool(side.units[0].launches)
+
+
+def _is_same_state(old: Side, new: Side) -> bool:
+    if old.units[0].structure != new.units[0].structure or _shown(old) != _shown(new):
+        return False
+    return not diff_sides(old, new).differs
 
 
 def _span(steps: list[Step], key: str) -> str | None:
@@ -222,7 +283,9 @@ def _span(steps: list[Step], key: str) -> str | None:
 
 def _change(step: Step) -> str:
     if step.kinds:
-        return f"{' and '.join(step.kinds)} changed"
+        return f"{' and '.join(step.kinds)} changed" + (
+            f" back to that of {step.back_to}" if step.back_to else ""
+        )
     return step.change or "unknown"
 
 
@@ -248,19 +311,31 @@ def _failures(steps: list[Step]) -> list[str]:
     ]
 
 
-def headline(result: History) -> str:
+def headline(steps: list[Step]) -> str:
     """`n01 to n17 same; n18 source changed; check fails since n18`"""
-    clauses = [f"{_span(run, 'build')} {_change(run[-1])}" for run in _runs(result.builds, by_check=False)]
+    clauses = [f"{_span(run, 'build')} {_change(run[-1])}" for run in _runs(steps, by_check=False)]
     if len(clauses) > _MOST_CLAUSES:
         clauses[1:-_MOST_CLAUSES] = ["..."]
-    return "; ".join(clauses + _failures(result.builds)[-3:])
+    return "; ".join(clauses + _failures(steps)[-3:])
 
 
 def text(result: History) -> str:
     if not result.anchor:
         return paragraphs(no_match_lines(result.key, result.nearest), remarks("hint", result.hints))
+    models: defaultdict[str | None, list[Step]] = defaultdict(list)
+    for step in result.builds:
+        models[step.model].append(step)
+    blocks = [
+        block
+        for model, steps in models.items()
+        for block in _model_blocks(steps, f"{model or 'no model'}: " if len(models) > 1 else "")
+    ]
+    return paragraphs(labelled(result.anchor, ""), *blocks, remarks("hint", result.hints))
+
+
+def _model_blocks(steps: list[Step], lead: str) -> list[list[str]]:
     checks = {True: "failed", False: "no failure", None: None}
-    runs = _runs(result.builds, by_check=True)
+    runs = _runs(steps, by_check=True)
     cells: dict[str, list[Cell]] = {
         "build": [_span(run, "build") for run in runs],
         "date": [_span(run, "date") for run in runs],
@@ -276,16 +351,15 @@ def text(result: History) -> str:
             [
                 *(labelled(step.entry, f"{step.build}: ") if step.entry else [f"{step.build}:"]),
                 *(line for detail in details for line in wrap(detail, "  ", "    ")),
+                *(
+                    f"  {line}"
+                    for line in (short_diff(step.code, width() - 2) if step.code and step.code.code else ())
+                ),
             ]
         )
     flexible = [at for at, header in enumerate(cells) if header in ("build", "commit")]
-    return paragraphs(
-        labelled(result.anchor, ""),
-        wrap(headline(result)),
-        columns(Table(list(cells), list(zip(*cells.values(), strict=True))), flexible),
-        *blocks,
-        remarks("hint", result.hints),
-    )
+    listing = columns(Table(list(cells), list(zip(*cells.values(), strict=True))), flexible)
+    return [wrap(lead + headline(steps)), listing, *blocks]
 
 
 def table(result: History) -> Table:
@@ -299,6 +373,7 @@ def table(result: History) -> Table:
             "; ".join(step.details),
             None if step.check_failed is None else str(step.check_failed).lower(),
             *((step.entry.host_function, step.entry.fingerprint) if step.entry else (None, None)),
+            step.model,
         )
         for step in result.builds
     ]
@@ -312,6 +387,7 @@ def table(result: History) -> Table:
         "check_failed",
         "host_function",
         "fingerprint",
+        "model",
     )
     return Table(headers, rows)
 
@@ -319,13 +395,13 @@ def table(result: History) -> Table:
 def command(store: Store, key: Key) -> TableAnswer:
     """When did this computation change?
 
-    Follows it through every stored build, by date. Exits with 1 if no build has the key.
+    Follows it by date through the stored builds of each model that ever had it.
+    Exits with 1 if no build has the key.
 
     \b
     Example:
       cinncache history fn_exp_add__0
     """
-    key = key_text(key)
     with store.open() as views:
         result = follow(views, key)
     return TableAnswer(result, text, table, fails=not result.builds)

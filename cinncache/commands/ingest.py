@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from msgspec.structs import replace
 
-from cinncache.commands.options import BuildCommit, BuildDate, BuildName
+from cinncache.commands.options import BuildCommit, BuildDate, BuildModel, BuildName
 from cinncache.errors import Error, as_errors
 from cinncache.ingest.reading import Progress, read_paths
 from cinncache.model.builds import Target
@@ -25,17 +25,17 @@ _MOST_QUOTED_WARNINGS = 10
 
 
 def target_of(
-    build: str | None, replace: bool, date: str | datetime.date | None, commit: str | None
+    build: str | None, replace: bool, date: str | datetime.date | None, commit: str | None, model: str | None
 ) -> Target:
     """Checks the options that say where inputs are stored."""
     name = (build or "").removeprefix("@")
     if build is not None and (name in ("", "-") or name.startswith("@") or not name.isprintable()):
         raise Error(f"{name!r} cannot name a build")
-    if commit and not commit.strip().isprintable():
-        raise Error(f"{commit[:80]!r} cannot name a commit")
-    return Target(
-        name, bool(name), replace, None if date is None else _iso_date(str(date)), commit and commit.strip()
-    )
+    for noun, text in (("commit", commit), ("model", model)):
+        if text and not text.strip().isprintable():
+            raise Error(f"{text[:80]!r} cannot name a {noun}")
+    day = None if date is None else _iso_date(str(date))
+    return Target(name, bool(name), replace, day, commit and commit.strip(), model and model.strip())
 
 
 def _iso_date(date: str) -> str:
@@ -103,6 +103,7 @@ def command(
     ] = None,
     date: BuildDate = None,
     commit: BuildCommit = None,
+    model: BuildModel = None,
 ) -> Answer:
     """Store inputs as one build.
 
@@ -113,7 +114,7 @@ def command(
     Example:
       cinncache ingest samples/failed-check --build nightly
     """
-    result = ingest(store, paths, target_of(build, replace, date, commit), strict, jobs, progress)
+    result = ingest(store, paths, target_of(build, replace, date, commit, model), strict, jobs, progress)
     warn(result.warnings)
     from cinncache.commands.summary import text
 

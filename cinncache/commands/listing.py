@@ -10,6 +10,8 @@ from cinncache.catalog.gaps import require_entries
 from cinncache.catalog.search import Filters, structures_of
 from cinncache.catalog.views import BuildView
 from cinncache.commands.summary import unfinished_hints
+from cinncache.ir.code import symbol_parameters
+from cinncache.ir.dims import SYMBOL
 from cinncache.model.entries import Entry
 from cinncache.output.answers import TableAnswer
 from cinncache.output.layout import Table, columns, group_count, paragraphs, remarks, width
@@ -49,13 +51,25 @@ def list_entries(
     conditions, hints = filters.conditions(), unfinished_hints(view)
     if conditions and (blind := sum(not entry for entry in structures_of(view.connection, view.id).values())):
         hints += view.advise(
-            advice.OPS, f"the ops of {plural(blind, 'entry', 'entries')} are unknown, and were not searched"
+            advice.OPS,
+            f"the ops of {plural(blind, 'entry', 'entries')} are unknown, and could not be searched",
         )
     elif view.totals.without_ops:
         hints += view.advise(advice.OPS)
-    listing = Listing(view.entries_where(conditions), hints)
+    entries = view.entries_where(conditions)
+    if dynamic and len(conditions) == 1 and view.totals.without_ops:
+        entries = [entry for entry in view.listed_entries if _is_dynamic(view, entry)]
+    listing = Listing(entries, hints)
     listing.is_filtered = bool(conditions)
     return listing
+
+
+def _is_dynamic(view: BuildView, entry: Entry) -> bool:
+    """Where its ops are unknown, a kernel that takes a symbol shows it."""
+    if entry.outline:
+        return entry.outline.is_dynamic
+    view.load_sources([entry])
+    return any(symbol_parameters(k.source or "") or SYMBOL.search(k.predicate or "") for k in entry.kernels)
 
 
 def _columns(entries: list[Entry]) -> dict[str, list[str | None]]:

@@ -1,7 +1,9 @@
 """Which kernel did this compile to?"""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import takewhile
 from typing import Annotated
 
@@ -14,7 +16,7 @@ from cinncache.catalog.keys import SHORTEST_PREFIX, ParsedKey, parse_keys, resol
 from cinncache.catalog.prints import shown_computations
 from cinncache.catalog.search import Filters
 from cinncache.catalog.views import BuildView
-from cinncache.commands.options import AnyBuild, Key, key_text, open_sources
+from cinncache.commands.options import AnyBuild, Key, open_sources
 from cinncache.errors import Error
 from cinncache.ir.computation import YIELD_STORE
 from cinncache.ir.listing import listing
@@ -111,18 +113,42 @@ def _explain_no_match(views: list[BuildView], key: ParsedKey) -> tuple[list[str]
         hint = (
             "up to Paddle 3.2 a hash holds only in the process that logged it; fingerprints hold everywhere"
         )
-        return sorted({entry.hash or "" for entry in entries})[:3], [hint]
+        elsewhere = other_build_hints(views[0], key) if len(views) == 1 else []
+        return sorted({entry.hash or "" for entry in entries})[:3], elsewhere or [hint]
     if key.kind == "fingerprint":
         return [], next((view.advise(advice.OPS) for view in views if view.totals.without_ops), [])
     if key.text.startswith("fn_"):
         return _nearest_names(views, key.text), ["a counter name holds only in the process that logged it"]
     view = views[-1]
+    if re.fullmatch("0x[0-9a-f]+", key.text):
+        return [], [
+            "this is an address in memory, which Paddle printed before February 2025, and it names nothing. "
+            f"Look up the name of a check instead, or search by op: `{view.command('list')}`"
+        ]
     as_op, as_origin = Filters(ops=[key.text]), Filters(origin=key.text)
     is_origin = not view.entries_where(as_op.conditions()) and view.entries_where(as_origin.conditions())
     search = view.command("list", "--origin" if is_origin else "--op", key.text)
     return _nearest_names(views, key.text), [
         f"a key is a name, hash or fingerprint. To search by op: `{search}`"
     ]
+
+
+def other_build_hints(view: BuildView, key: ParsedKey) -> list[str]:
+    """For a hash that this build lacks and a stored one has: its fingerprint, which holds in every build."""
+    if key.kind != "hash" or not view.open_catalog:
+        return []
+    with suppress(Error), view.open_catalog() as others:  # a path needs no catalog
+        for other in reversed(others):
+            found = {match.fingerprint for match in resolve(other, key)}
+            if len(found) == 1 and (fingerprint := found.pop()):
+                here = (
+                    "this build has it too" if view.with_fingerprint(fingerprint) else "this build lacks it"
+                )
+                return [
+                    f"this hash is one of build {other.name}, and a hash may hold only there. "
+                    f"Its fingerprint is {fingerprint}, and {here}"
+                ]
+    return []
 
 
 def _nearest_names(views: list[BuildView], name: str) -> list[str]:
@@ -366,7 +392,6 @@ def command(
     Example:
       cinncache lookup fn_concat_yield_store__0 samples/transformer --ops
     """
-    key = key_text(key)
     if build is None:
         with store.open() as views:
             result = look_up_in_all(views, key, ops=ops)

@@ -22,7 +22,10 @@ CatalogPath = Annotated[
         help="The catalog: a file, or postgresql://USER@HOST/DATABASE.",
     ),
 ]
-OneBuild = Annotated[str | None, typer.Argument(metavar="BUILD", help=f"{_BUILD} Default: the latest.")]
+OneBuild = Annotated[
+    str | None,
+    typer.Argument(metavar="BUILD", help=f"{_BUILD} Default: the latest, or the latest that has KEY."),
+]
 AnyBuild = Annotated[
     str | None, typer.Argument(metavar="BUILD", help=f"{_BUILD} Default: every stored build.")
 ]
@@ -45,6 +48,12 @@ BuildDate = Annotated[
 ]
 BuildCommit = Annotated[
     str | None, typer.Option("--commit", metavar="TEXT", help="The commit that `history` shows.")
+]
+BuildModel = Annotated[
+    str | None,
+    typer.Option(
+        "--model", metavar="NAME", help="`history` follows each model by itself. Default: bert for bert-0412."
+    ),
 ]
 
 
@@ -69,16 +78,21 @@ def key_text(key: str) -> str:
     return raw.replace(b"\0", b"").decode(errors="replace")
 
 
-def open_sources(store: Store, *builds: str | None, each: bool = False) -> list[Source]:
-    """The build that each BUILD means; for None, the latest. With `each`, a path is not read yet."""
-    sources = {build: _open_source(store, build, each) for build in dict.fromkeys(builds)}
+def open_sources(
+    store: Store, *builds: str | None, each: bool = False, key: str | None = None
+) -> list[Source]:
+    """The build that each BUILD means; for None, the latest that has `key`.
+
+    With `each`, a path is not read yet.
+    """
+    sources = {build: _open_source(store, build, each, key) for build in dict.fromkeys(builds)}
     return [sources[build] for build in builds]
 
 
-def _open_source(store: Store, build: str | None, each: bool) -> Source:
+def _open_source(store: Store, build: str | None, each: bool, key: str | None) -> Source:
     if build is None or build.startswith("@") or not (build == "-" or os.path.exists(build)):
-        return StoredSource(store, build)
-    source = PathSource([build], progress=progress)
+        return StoredSource(store, build, key)
+    source = PathSource([build], progress=progress, store=store)
     warnings = [] if each else source.warnings()
     if os.path.exists(store.path):
         with suppress(Error):  # a path needs no catalog

@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
-from itertools import groupby
+from collections.abc import Hashable
 from typing import Annotated, Literal
 
 import typer
@@ -15,31 +14,39 @@ from cinncache.catalog.views import BuildView
 from cinncache.commands.diff.changes import change_blocks, counts
 from cinncache.compare.differ import Diff, diff_sides
 from cinncache.compare.generated import generated_of
+from cinncache.compare.launches import launches_of
+from cinncache.compare.progress import Lag, clock, progress_of
 from cinncache.compare.sides import counted, part
 from cinncache.errors import Error
 from cinncache.ir.names import hash_in, stem_in_any_era
 from cinncache.model.entries import Entry
 from cinncache.model.problems import Problem
 from cinncache.output.answers import TableAnswer
-from cinncache.output.layout import Table, paragraphs, remarks, shorten, some, wrap
+from cinncache.output.layout import Namer, Table, namer, paragraphs, remarks, shorten, wrap
 from cinncache.public import Internal, Merged, View, public
 from cinncache.words import plural
 
 _MOST_CLASSES_TRIED = 8
 _MOST_CLASSES = 8
 _MOST_ERRORS = 12
-_NUMBER = re.compile("([0-9]+)")
-Namer = Callable[[Iterable[str]], str]
 
 
 class RankState(Struct):
     process: str
     file: str
-    state: Literal["agrees", "stopped", "differs"]
+    state: Literal["agrees", "stopped", "differs", "silent"] | None  # None without cache records
     failures: Internal[list[Problem]]
     ended: bool  # by a launcher, because another process had failed
     unfinished: list[Entry]
     compiled: Internal[list[Entry]]
+    last_record: str | None = None  # its time
+    lag: Internal[Lag | None] = None
+
+    @property
+    @public
+    def behind(self) -> bool:
+        """It has compiled only the first part of what the others have."""
+        return self.lag is not None
 
     @property
     @public
@@ -66,7 +73,8 @@ class Ranks(Struct, frozen=True):
 
     @property
     def differs(self) -> bool:
-        return len(self.classes) > self.expected or any(rank.unfinished for rank in self.processes)
+        has_stopped = any(rank.unfinished or rank.state == "silent" for rank in self.processes)
+        return len(self.classes) > self.expected or has_stopped
 
 
 def compare_ranks(view: BuildView, expect: int = 1) -> Ranks:
@@ -74,7 +82,8 @@ def compare_ranks(view: BuildView, expect: int = 1) -> Ranks:
     if expect < 1:
         raise Error("--expect takes a number of classes, from 1")
     _require_comparable(view)
-    ranks = _gather(view)
+    everyone = _gather(view)
+    ranks = [rank for rank in everyone if rank.state != "silent"]
     comparison = _Comparison(view)
     finished = [rank for rank in ranks if not rank.unfinished]
     classes = comparison.classes_of(finished or ranks)
@@ -86,20 +95,27 @@ def compare_ranks(view: BuildView, expect: int = 1) -> Ranks:
         other.diff = comparison.diff(classes[0], other.processes[0], other.entries)
     agreeing, beyond = set(classes[0].processes), {rank.process for rank in ahead}
     for rank in ranks:
-        if rank.unfinished and rank.process not in beyond:
+        if view.totals.entries is None:
+            rank.state = None
+        elif rank.unfinished and rank.process not in beyond:
             rank.state = "stopped"
         elif rank.process in agreeing:
             rank.state = "agrees"
-    return Ranks(classes, ranks, expect, _hints(view, ranks))
+    lags = progress_of(view).behind if len(classes) > expect else {}
+    for rank in (rank for rank in ranks if rank.state == "differs"):
+        rank.lag = lags.get(rank.process)
+    return Ranks(classes, everyone, expect, _hints(view, ranks))
 
 
 def _require_comparable(view: BuildView) -> None:
     try:
         require_entries(view)
     except Error as error:
+        if any(rank.is_silent for rank in view.ranks):
+            return
         pointer = [f"to see which process failed: `{view.command('errors')}`"] if view.failures else []
         raise Error(error.message, *pointer, *error.hints) from None
-    if not view.ranks:
+    if all(rank.is_silent for rank in view.ranks):
         raise Error(
             f"{view.reference} has no log, so it shows no process", *view.advise(advice.CACHE_RECORDS)
         )
@@ -120,7 +136,16 @@ def _gather(view: BuildView) -> list[RankState]:
         return [part.zfill(20) if part.isdecimal() else part for part in re.split("([0-9]+)", label)]
 
     ranks = {
-        rank.label: RankState(rank.label, rank.file, "differs", [], rank.was_ended, [], [])
+        rank.label: RankState(
+            rank.label,
+            rank.file,
+            "silent" if rank.is_silent else "differs",
+            [],
+            rank.was_ended,
+            [],
+            [],
+            rank.last_record and clock(rank.last_record),
+        )
         for rank in sorted(view.ranks, key=lambda rank: natural(rank.label))
     }
     for entry in view.all_entries:
@@ -174,7 +199,7 @@ class _Comparison:
         return diff_sides(counted(before), counted(part(name, self._view, entries)))
 
     def _signature(self, entries: list[Entry]) -> frozenset[Hashable]:
-        return frozenset((self._computation(entry), self._code(entry)) for entry in entries)
+        return frozenset((self._computation(e), self._code(e), *launches_of(e).items()) for e in entries)
 
     def _computation(self, entry: Entry) -> Hashable:
         if entry.outline:
@@ -196,6 +221,8 @@ def _is_different(result: Diff) -> bool:
 
 def _hints(view: BuildView, ranks: list[RankState]) -> list[str]:
     hints = view.unread_errors
+    if view.totals.entries is None:
+        hints += view.advise(advice.CACHE_RECORDS, "what the other ranks compiled is unknown")
     blind = max(sum(not _is_comparable(entry) for entry in rank.compiled) for rank in ranks)
     if blind and len(ranks) > 1:
         problem = f"up to {blind:,} of a process's entries had only a name to compare, and no ops"
@@ -205,23 +232,6 @@ def _hints(view: BuildView, ranks: list[RankState]) -> list[str]:
     if any(rank.failures or rank.unfinished for rank in ranks):
         hints.append(f"see why it stopped: `{view.command('errors')}`")
     return hints
-
-
-def namer(labels: list[str]) -> Namer:
-    """Where labels differ only in one number, processes go by that: `0-2, 4`."""
-    parts = [_NUMBER.split(label) for label in labels]
-    is_alike = len(set(map(len, parts))) == 1
-    varying = [at for at, column in enumerate(zip(*parts, strict=False)) if len(set(column)) > 1]
-    if not is_alike or len(varying) != 1 or varying[0] % 2 == 0:
-        return lambda chosen: some(list(chosen), 6)
-    numbers = {label: int(own[varying[0]][:18]) for label, own in zip(labels, parts, strict=True)}
-
-    def spell(chosen: Iterable[str]) -> str:
-        ordered = enumerate(sorted(numbers[label] for label in chosen))
-        runs = [[n for _, n in run] for _, run in groupby(ordered, key=lambda pair: pair[1] - pair[0])]
-        return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs)
-
-    return spell
 
 
 def _differences(item: RankClass) -> int:
@@ -260,7 +270,7 @@ def headline(result: Ranks) -> str:
     clauses = (
         [f"{names(agreeing)} {'agree' if len(agreeing) > 1 else 'is the reference'}"] if agreeing else []
     )
-    differing = {rank.process for rank in result.processes if rank.state == "differs"}
+    differing = {rank.process for rank in result.processes if rank.state == "differs" and not rank.lag}
     for item in result.classes[1:_MOST_CLASSES]:
         if own := [label for label in item.processes if label in differing]:
             verb = "differ" if len(own) > 1 else "differs"
@@ -273,7 +283,21 @@ def headline(result: Ranks) -> str:
     clauses += [
         f"{names(own)} stopped while compiling {what}" for what, own in list(stopped.items())[:_MOST_CLASSES]
     ]
-    return "; ".join(clauses)
+    if silent := [rank.process for rank in result.processes if rank.state == "silent"]:
+        clauses.append(
+            f"{names(silent)} {'are' if len(silent) > 1 else 'is'} silent, with no record of Paddle's"
+        )
+    return "; ".join(clauses + lag_clauses({r.process: r.lag for r in result.processes if r.lag}, names))
+
+
+def lag_clauses(lags: dict[str, Lag], names: Namer) -> list[str]:
+    alike: defaultdict[int, list[str]] = defaultdict(list)
+    for label, lag in sorted(lags.items(), key=lambda item: item[1].last_record or "", reverse=True):
+        alike[lag.compiled].append(label)
+    return [
+        f"{names(own)} {'are' if len(own) > 1 else 'is'} behind the others: {lags[own[0]]}"
+        for own in list(alike.values())[:_MOST_CLASSES]
+    ]
 
 
 def _error_lines(result: Ranks, names: Namer) -> list[str]:
@@ -294,7 +318,10 @@ def text(result: Ranks) -> str:
     classes = [
         f"{names(item.processes)}: {plural(item.computations, 'computation')}" for item in result.classes
     ]
-    blocks.append([f"{heading}:", *(line for item in classes[:_MOST_CLASSES] for line in wrap(item, "  "))])
+    if any(item.computations for item in result.classes):
+        blocks.append(
+            [f"{heading}:", *(line for item in classes[:_MOST_CLASSES] for line in wrap(item, "  "))]
+        )
     if len(result.classes) > result.expected:
         for item in result.classes[1:_MOST_CLASSES]:
             if item.diff:
@@ -305,6 +332,7 @@ def text(result: Ranks) -> str:
         result.expected == 1
         and len(result.classes) > 1
         and len({len(item.processes) for item in result.classes}) == 1
+        and not any(rank.lag for rank in result.processes)
     ):
         hints.append(
             f"if these are pipeline stages, which differ by design, pass --expect {len(result.classes)}"
@@ -337,7 +365,7 @@ def command(
 ) -> TableAnswer:
     """Did all processes compile the same things?
 
-    Exits with 1 if one differs, or stopped while it compiled.
+    Exits with 1 if one differs, is silent, or stopped while it compiled.
 
     \b
     Example:

@@ -13,15 +13,16 @@ from msgspec.structs import replace
 
 from cinncache.capture import folders
 from cinncache.capture.child import CannotStartError, Program
-from cinncache.capture.environment import DUMP_PATH, Plan, Wanted, plan_environment, reasons_for_no_records
+from cinncache.capture.environment import DUMP_PATH, Plan, Wanted, plan_environment, reasons_for_no_cinn
+from cinncache.catalog.views import BuildView
 from cinncache.commands import accuracy as checks
-from cinncache.commands import ranks, summary
+from cinncache.commands import check, ranks, summary
 from cinncache.commands.builds import list_builds
 from cinncache.commands.ingest import ingest, target_of
-from cinncache.commands.options import BuildCommit, BuildDate, BuildName
+from cinncache.commands.options import BuildCommit, BuildDate, BuildModel, BuildName
 from cinncache.errors import Error
 from cinncache.ingest.reading import NothingRecognisedError
-from cinncache.model.builds import Target
+from cinncache.model.builds import Target, model_in
 from cinncache.output.console import Screen, output_may_fail, progress, say, warn, write
 from cinncache.output.layout import wrap
 from cinncache.sources import Store
@@ -48,8 +49,9 @@ def command(
     ] = False,
     date: BuildDate = None,
     commit: BuildCommit = None,
+    model: BuildModel = None,
 ) -> None:
-    """Run a program with the right logging on, and ingest it.
+    """Run a program with the right logging on, then ingest and check it.
 
     The log and the source dump go to a new folder in cinncache-runs/. Under paddle.distributed.launch, so
     does each rank's log. Exits with the program's status.
@@ -58,7 +60,10 @@ def command(
     Example:
       cinncache run --accuracy --dry-run -- python train.py
     """
-    wanted, target = Wanted(accuracy, executor, kernel_keys, cache_off), target_of(build, False, date, commit)
+    wanted, target = (
+        Wanted(accuracy, executor, kernel_keys, cache_off),
+        target_of(build, False, date, commit, model),
+    )
     asked = target.name or folders.timestamped_name()
     if dry_run:
         _print_settings(wanted, folders.file_name(asked), program)
@@ -87,14 +92,24 @@ def command(
             if os.path.isfile(dump) and os.path.getsize(dump) and os.path.getmtime(dump) >= started - 1:
                 paths.append(os.path.relpath(dump))
             with output_may_fail():
-                reasons = reasons_for_no_records(environment, status)
-                _store_and_report(store, paths, replace(target, name=name, may_join=True), plan, reasons)
+                reasons = reasons_for_no_cinn(environment, status)
+                target = replace(
+                    target, name=name, may_join=True, model=target.model or _model_of(build, name)
+                )
+                _store_and_report(store, paths, target, plan, reasons, status)
         except Error as error:
             say("warning", f"nothing was stored, and the log is {log}: {error.message}")
             say("hint", *error.hints)
         except Exception as error:
             say("warning", f"the ingest failed, and the log is {log}: {type(error).__name__}: {error}")
     raise typer.Exit(status)
+
+
+def _model_of(asked: str | None, name: str) -> str | None:
+    """A name that was taken gets a number, and that must not make it another model."""
+    if asked and asked != name:
+        return model_in(asked) or asked
+    return None
 
 
 def _print_settings(wanted: Wanted, name: str, program: list[str]) -> None:
@@ -120,8 +135,10 @@ def _stored_names(store: Store) -> set[str]:
         return set()
 
 
-def _store_and_report(store: Store, paths: list[str], target: Target, plan: Plan, reasons: list[str]) -> None:
-    no_records = ["No cache records appeared. These are the usual causes:"]
+def _store_and_report(
+    store: Store, paths: list[str], target: Target, plan: Plan, reasons: list[str], status: int
+) -> None:
+    no_records = ["CINN is not seen to have run. These are the usual causes:"]
     no_records += [line for reason in reasons for line in wrap(reason, "  - ")]
     try:
         result = ingest(store, paths, target, progress=progress)
@@ -130,17 +147,27 @@ def _store_and_report(store: Store, paths: list[str], target: Target, plan: Plan
         write("\n".join(no_records), sys.stderr)
         return
     warn(result.warnings)
-    kinds = {problem.kind for problem in result.failures}
     with store.open(f"@{target.name}") as (view,):
         view.settings |= plan.turned_on  # so no hint asks for what this run has just set
-        result.pointers.pop("accuracy", None)  # that answer follows
-        result.gaps = [] if result.entries is None else summary.gaps_of(view)
-        blocks = [summary.text(result)]
-        if result.entries is None and "compile" not in kinds:
-            blocks.append("\n".join(no_records))
-        elif (result.processes or 0) > 1:
+        for answered in ("check", "accuracy"):
+            result.pointers.pop(answered, None)
+        result.gaps = summary.gaps_of(view) if view.totals.has_cinn else []
+        blocks = [summary.text(result, names_problem=False)]
+        if result.entries is not None and (result.processes or 0) > 1:
             with suppress(Error):
                 blocks.append("\n".join(wrap(ranks.headline(ranks.compare_ranks(view)), "ranks: ")))
-        if "accuracy" in kinds:
+        if any(failure.is_check for failure in result.failures):
             blocks.append(checks.text(checks.check_accuracy(view)))
+        blocks.append(_verdict(view, status) or "\n".join(no_records))
     write("\n" + "\n\n".join(blocks))
+
+
+def _verdict(view: BuildView, status: int) -> str | None:
+    """None if there is no problem, and CINN is not seen to have run."""
+    try:
+        result = check.check_build(view)
+    except check.NoCinnError:
+        return None
+    if status and not result.problems:
+        return f"The program ended with status {status}, and its log does not show why."
+    return check.text(result)

@@ -14,7 +14,7 @@ from cinncache.catalog.gaps import source_hints
 from cinncache.catalog.prints import load_groups
 from cinncache.catalog.views import BuildView
 from cinncache.commands.lookup import look_up, no_match_lines
-from cinncache.commands.options import Key, key_text
+from cinncache.commands.options import Key
 from cinncache.errors import Error
 from cinncache.ir.code import symbol_parameters
 from cinncache.ir.dims import SYMBOL, in_symbol_order
@@ -286,7 +286,7 @@ def command(
     Example:
       cinncache source fn_exp_add__0 samples/failed-check --shape S0=64
     """
-    result = find_source(view, key_text(key), parse_sizes(shape or []))
+    result = find_source(view, key, parse_sizes(shape or []))
     if result.kernels and sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
         return ColouredAnswer(result, highlighted)
     return Answer(result, text, fails=not result.kernels)

@@ -7,7 +7,8 @@ from msgspec import Struct
 from cinncache import advice
 from cinncache.catalog.gaps import dump_hints, source_hints
 from cinncache.catalog.views import BuildView
-from cinncache.commands.errors import brief_lines
+from cinncache.commands.causes import brief_lines
+from cinncache.compare.health import Cause, causes_in_view
 from cinncache.model.builds import InputSummary, Notice, ProgramCount
 from cinncache.model.problems import Problem, first_cause_first
 from cinncache.output.answers import TableAnswer
@@ -34,6 +35,7 @@ class Summary(Struct):
     inputs: list[InputSummary]
     warnings: list[Notice]
     failures: Internal[list[Problem]]  # the likeliest first cause first
+    causes: Internal[list[Cause]]  # as `check` finds them
     pointers: Internal[dict[str, str]]  # for each command that would explain more, a hint
     gaps: Internal[list[str]]
     outcome: Internal[str | None] = None  # of an ingest
@@ -48,12 +50,18 @@ class Summary(Struct):
 
     @property
     @public
+    def problems(self) -> int | None:
+        """How many `check` finds."""
+        return len(self.causes) if self.causes or self.errors is not None else None
+
+    @property
+    @public
     def hints(self) -> list[str]:
         return [*self.pointers.values(), *self.gaps]
 
 
 def summarise(view: BuildView) -> Summary:
-    totals = view.totals
+    totals, causes = view.totals, causes_in_view(view)
     return Summary(
         view.name,
         totals.processes,
@@ -65,16 +73,18 @@ def summarise(view: BuildView) -> Summary:
         inputs=view.inputs,
         warnings=view.remarks.warnings,
         failures=first_cause_first(view.failures),
-        pointers=_pointers(view),
+        causes=causes,
+        pointers=_pointers(view, causes),
         gaps=gaps_of(view),
     )
 
 
-def _pointers(view: BuildView) -> dict[str, str]:
+def _pointers(view: BuildView, causes: list[Cause]) -> dict[str, str]:
     kinds, totals = {problem.kind for problem in view.failures}, view.totals
     reasons = {
         "errors": (kinds - {"accuracy"}, "why it stopped"),
         "accuracy": ("accuracy" in kinds, "which kernel ran for the failed check"),
+        "check": (causes, "each problem, and a way round it"),
         "ranks": (len(view.ranks) > 1 and totals.entries, "whether all processes compiled the same"),
         "trace": (totals.has_trace and totals.entries is None and not kinds, "what the executor ran"),
     }
@@ -91,6 +101,11 @@ def gaps_of(view: BuildView) -> list[str]:
 
 def _missing_records(view: BuildView) -> list[str]:
     totals = view.totals
+    if not totals.has_cinn and any(item.kind == "log" for item in view.inputs):
+        absent = f"CINN is not seen to have run; `{view.command('check')}` gives the usual causes"
+        return view.advise(advice.CACHE_RECORDS, "there are no cache records") + (
+            [] if view.failures else [absent]
+        )
     if totals.entries is None:
         return view.advise(advice.CACHE_RECORDS, "there are no cache records") + dump_hints(view)
     gaps = []
@@ -138,17 +153,22 @@ def program_lines(programs: list[ProgramCount]) -> list[str]:
     return columns(Table(("program", "groups", "compile time"), rows), right=(0, 1, 2)) + more
 
 
-def text(result: Summary) -> str:
+def text(result: Summary, *, names_problem: bool = True) -> str:
     kinds = Counter(failure.kind for failure in result.failures)
     rows = [
         ("inputs", inputs_phrase(result)),
         *totals(result),
         ("programs", f"{len(result.programs):,}" if result.programs else None),
+        ("problems", f"{len(result.causes):,}" if result.causes else None),
         ("errors", ", ".join(f"{count:,} {kind}" for kind, count in kinds.items()) or None),
         ("warnings", f"{len(result.warnings):,}" if result.warnings else None),
     ]
     return paragraphs(
-        *(brief_lines(first, show_process=(result.processes or 0) > 1) for first in result.failures[:1]),
+        *(
+            brief_lines(first.problem, show_process=(result.processes or 0) > 1)
+            for first in result.causes[:1]
+            if names_problem
+        ),
         [f"Build {result.build}" + (f": {result.outcome}" if result.outcome else "")],
         fields(rows),
         [f"  {line}" for line in program_lines(result.programs)],
@@ -157,7 +177,9 @@ def text(result: Summary) -> str:
 
 
 def table(result: Summary) -> Table:
-    return table_of([result], ("build", "processes", "groups", "entries", "hits", "kernels", "errors"))
+    return table_of(
+        [result], ("build", "processes", "groups", "entries", "hits", "kernels", "errors", "problems")
+    )
 
 
 def command(view: BuildView) -> TableAnswer:

@@ -8,7 +8,9 @@ from typing import Any, cast, get_args
 
 from msgspec import Struct
 
+from cinncache import advice
 from cinncache.compare.generated import KernelForm
+from cinncache.compare.launches import Launch
 from cinncache.compare.sides import Side
 from cinncache.compare.totals import SideTotals
 from cinncache.compare.units import Cost, Unit
@@ -23,7 +25,7 @@ from cinncache.public import Internal, own_keys
 from cinncache.safe_files import with_digest
 from cinncache.words import plural
 
-FORMAT = 1
+FORMAT = 2
 WHOLE = ""  # the name of the only side of a baseline that is not of a suite
 UNNAMED = "?"
 _MOST_PLAIN_BYTES = 6000
@@ -46,12 +48,17 @@ class Baseline(Struct):
 
 
 def baseline_of(sides: Mapping[str, Side], *, times: bool) -> Baseline:
+    for side in sides.values():
+        _require_good_run(side)
     models = (_model_text(name, side, times) for name, side in sorted(sides.items()))
     text = "\n".join([f"cinncache baseline {FORMAT}\n", *models, "end\n"])
     units = [unit for side in sides.values() for unit in side.units]
     unknown = sum(not (unit.has_ops or unit.has_code) for unit in units)
-    hints = [f"the run of {side.name} had an error: {side.error}" for side in sides.values() if side.error]
-    hints += [f"{side.name} has no CINN cache records" for side in sides.values() if not side.has_records]
+    hints = [
+        f"{side.name} has a wrong cache hit, which `diff` will now let pass: {cause.message}"
+        for side in sides.values()
+        for cause in side.problems
+    ]
     if unknown:
         hints.append(
             f"{plural(unknown, 'entry shows', 'entries show')} neither ops nor code, so `diff` needs "
@@ -60,9 +67,25 @@ def baseline_of(sides: Mapping[str, Side], *, times: bool) -> Baseline:
     return Baseline(text, None if WHOLE in sides else len(sides), len(units), unknown, hints)
 
 
+def _require_good_run(side: Side) -> None:
+    """What a run compiled before it stopped is not what the model needs."""
+    for cause in side.problems:
+        if cause.kind != "collision":
+            raise Error(
+                f"the run of {side.name} had a problem, so it cannot be a baseline: "
+                f"{cause.problem.headline[:200]} ({cause.evidence[0]})",
+                "see `cinncache check`",
+            )
+    if side.unread_errors:
+        raise Error(f"whether {side.name} had an error is unknown", *side.unread_errors)
+    if not side.has_records:
+        raise Error(f"{side.name} has no CINN cache records", *side.advise(advice.CACHE_RECORDS))
+
+
 def _model_text(name: str, side: Side, times: bool) -> str:
     """Each model has a digest of its own, so that git can merge changes to different models."""
     lines = [*([f"model {name}"] if name != WHOLE else []), *_total_lines(side, times)]
+    lines += sorted(mark for mark in side.known_problems if mark.startswith("collision "))
     chosen = [(unit, min(unit.entries, key=_preference)) for unit in side.units]
     computations = side.load(entry.digest for _, entry in chosen)
     blocks = (_unit_lines(unit, entry, computations.get(entry.digest or ""), times) for unit, entry in chosen)
@@ -74,12 +97,8 @@ def _total_lines(side: Side, times: bool) -> list[str]:
     totals = side.totals
     kept = ["groups", *([] if totals.may_vary else ["entries"]), "kernels"]
     if times:
-        kept += ["compile_seconds", "total_ns"]
-    remarks = {
-        "may_vary": totals.may_vary,
-        "lacks_kernels": totals.lacks_kernels,
-        "no_records": not side.has_records,
-    }
+        kept += ["compile_seconds", "programs", "total_ns"]
+    remarks = {"may_vary": totals.may_vary, "lacks_kernels": totals.lacks_kernels}
     return [f"total {key} {value}" for key in kept if (value := getattr(totals, key)) is not None] + [
         f"remark {name}" for name, holds in remarks.items() if holds
     ]
@@ -114,6 +133,8 @@ def _unit_lines(unit: Unit, entry: Entry, computation: Computation | None, times
         lines.append(f"groups {unit.group_count}")
     for variant in sorted([f"kernel {k.bucket} {k.code} {k.phrase}" for k in own] for own in unit.variants):
         lines += ["code", *variant]
+    for bucket, launches in sorted(unit.launches.items()):
+        lines += sorted(" | ".join([f"launch {bucket}", *launch]) for launch in launches)
     if times and (cost := unit.cost):
         lines.append(f"time {cost.launches} {cost.total_ns} {cost.registers or 0}")
         lines += [f"host {host}" for host in unit.hashed_hosts]
@@ -160,6 +181,7 @@ class _Block(Struct):
     values: dict[str, str] = {}
     variants: list[list[KernelForm]] = []
     hosts: list[str] = []
+    launches: dict[str, set[Launch]] = {}
 
 
 class _Reader:
@@ -185,6 +207,8 @@ class _Reader:
                 blocks.append((side, _Block(self.line, rest)))
             elif word in ("total", "remark"):
                 _add_total(side, word, *rest.split(" "))
+            elif word == "collision":
+                side.known_problems.add(text)
             elif word != "model":
                 if not blocks or blocks[-1][0] is not side:
                     raise ValueError("this line belongs to no computation")
@@ -221,6 +245,7 @@ class _Reader:
         unit = Unit(entry)
         unit.variants = {tuple(kernels): entry for kernels in block.variants}
         unit.has_code, unit.hashed_hosts = bool(block.variants), block.hosts
+        unit.launches = block.launches
         unit.group_count = int(block.values["groups"]) if "groups" in block.values else None
         if "time" in block.values:
             launches, total_ns, registers = map(int, block.values["time"].split())
@@ -235,7 +260,7 @@ def _unescaped(found: re.Match[str]) -> str:
 
 def _add_total(side: Side, word: str, *parts: str) -> None:
     match word, parts:
-        case "total", (key, number) if key in own_keys(SideTotals) and re.fullmatch(
+        case "total", (key, number) if key in (*own_keys(SideTotals), "programs") and re.fullmatch(
             r"[0-9]{1,19}(\.[0-9]+)?", number
         ):
             value: Any = int(number) if number.isdecimal() else float(number)
@@ -258,6 +283,9 @@ def _add_line(block: _Block, word: str, rest: str, text: str) -> None:
         block.variants.append([])
     elif word == "kernel" and block.variants and rest.count(" ") >= 2:
         block.variants[-1].append(KernelForm(*rest.split(" ", 2)))
+    elif word == "launch" and rest.count(" | ") == 4:
+        bucket, *launch = rest.split(" | ")
+        block.launches.setdefault(bucket, set()).add(tuple(launch))
     elif word == "host":
         block.hosts.append(rest)
     elif word in ("does", "fingerprint", "print", "groups", "time") and word not in block.values:
@@ -270,7 +298,7 @@ def read_baseline(file: str, text: str) -> dict[str, Side]:
     """A side for each model. A baseline of one build has one, named WHOLE."""
     heading, *lines = text.rstrip().split("\n")
     version = heading.strip().removeprefix("cinncache baseline ")
-    if version != str(FORMAT):
+    if version not in ("1", "2"):
         raise Error(
             f"{file} is a baseline of format {version[:20]}, from a newer cinncache", "upgrade cinncache"
         )

@@ -10,7 +10,9 @@ from msgspec import Struct
 from cinncache import advice
 from cinncache.compare.differences import Explained, compare
 from cinncache.compare.generated import code_features, code_lines, compare_generated
-from cinncache.compare.pairing import Traits, pair_nearest, pair_same_ops, pair_similar_ops
+from cinncache.compare.health import Cause
+from cinncache.compare.launches import compare_launches
+from cinncache.compare.pairing import Traits, pair_by_tensors, pair_nearest, pair_same_ops, pair_similar_ops
 from cinncache.compare.regrouping import find_regroupings
 from cinncache.compare.sides import Side
 from cinncache.compare.totals import BothTotals
@@ -84,6 +86,8 @@ class Diff(Struct):
     regrouped: list[Regrouping] = []
     added: list[Entry] = []
     removed: list[Entry] = []
+    replaced: list[Change] = []  # a removed group, and the added one that took its place
+    problems: list[Cause] = []  # those of NEW that OLD lacks
     unknown_old: Internal[list[Entry]] = []
     unknown_new: Internal[list[Entry]] = []
     reuse: Internal[list[Reuse]] = []
@@ -110,7 +114,9 @@ class Diff(Struct):
     @property
     def fails(self) -> bool:
         """Whether the command exits with 1."""
-        return self.has_changes or bool(self.exceeded or (self.unknown and not self.allows_unknown))
+        return self.has_changes or bool(
+            self.problems or self.exceeded or (self.unknown and not self.allows_unknown)
+        )
 
 
 def diff_sides(old: Side, new: Side) -> Diff:
@@ -125,6 +131,7 @@ class _Differ:
         self.old, self.new = dict(enumerate(old.units)), dict(enumerate(new.units))
         self.result = Diff(old.name, new.name, BothTotals(old.totals, new.totals))
         self.has_source = not (old.is_baseline or new.is_baseline)
+        self._without_launches = 0
 
     def run(self) -> Diff:
         self._take_equal_code()
@@ -134,7 +141,13 @@ class _Differ:
             self._take_changed_code()
         if self.old or self.new:
             self._take_the_rest()
+            self._pair_replaced()
         result = self.result
+        if self._without_launches:
+            result.hints.append(
+                f"{plural(self._without_launches, 'computation has', 'computations have')} launch sizes in "
+                "one build only, so those were not compared"
+            )
         result.changed.sort(key=lambda change: (change.new.title, change.new.fingerprint or ""))
         result.timings.sort(key=lambda timing: -timing.slowdown_ns)
         if result.unknown:
@@ -153,8 +166,13 @@ class _Differ:
             self.result.timings.append(Timing(new.entry, old.cost, new.cost))
 
     def _same(self, old: Unit, new: Unit) -> None:
-        self.result.same += 1
+        """Their ops and code are the same, as far as both show them."""
         self._paired(old, new)
+        if differences := compare_launches(old.launches, new.launches):
+            self.result.changed.append(Change(differences, old.entry, new.entry))
+            return
+        self.result.same += 1
+        self._without_launches += old.has_code and new.has_code and bool(old.launches) != bool(new.launches)
         before, after = old.group_count, new.group_count
         if before and after and before != after:
             self.result.reuse.append(Reuse(new.entry, before, after))
@@ -224,7 +242,10 @@ class _Differ:
         after = next((code for code in new.variants if code not in old.variants), next(iter(new.variants)))
         entries = old.variants[before], new.variants[after]
         lines = (code_lines(entries[0]), code_lines(entries[1])) if self.has_source else None
-        self.result.changed.append(Change(compare_generated(before, after), *entries, lines))
+        differences = compare_generated(before, after)
+        if all(difference.kind == "source" for difference in differences):
+            differences += compare_launches(old.launches, new.launches)
+        self.result.changed.append(Change(differences, *entries, lines))
         self._paired(old, new)
 
     def _take_changed_ops(self) -> None:
@@ -299,6 +320,21 @@ class _Differ:
                 hidden = blind.get((unit.has_ops, unit.has_code))
                 could_be_there = hidden is None or "" in hidden or not hidden.isdisjoint(unit.stems)
                 (unknown if could_be_there else known).append(unit.entry)
+
+    def _pair_replaced(self) -> None:
+        """Both stay among the removed and the added."""
+        gone = {entry.id for entry in (*self.result.removed, *self.result.added)}
+        if not (self.result.removed and self.result.added):
+            return
+        old, new = (
+            side.traits({number: unit for number, unit in units.items() if unit.entry.id in gone})
+            for side, units in zip(self.sides, (self.old, self.new), strict=True)
+        )
+        for i, j in pair_by_tensors(old, new).items():
+            before, after = self.old[i].entry, self.new[j].entry
+            computations = old[i].computation, new[j].computation
+            differences = compare(*computations)
+            self.result.replaced.append(Change(differences, before, after, computations=computations))
 
 
 def _stems(units: Iterable[Unit]) -> set[str]:

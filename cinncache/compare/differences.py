@@ -22,6 +22,7 @@ KINDS = (
     "wiring",
     "buckets",
     "source",
+    "launch",
     "symbols",
     "bookkeeping",
     "output-order",

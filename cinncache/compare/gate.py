@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from cinncache import advice
 from cinncache.compare.differ import Diff, diff_sides
+from cinncache.compare.health import Cause
 from cinncache.compare.sides import Side
 from cinncache.compare.totals import LIMITS, BothTotals, SideTotals, is_exceeded, summed
 from cinncache.errors import Error
@@ -25,11 +26,12 @@ class Rules(Struct, frozen=True):
 
 class Model(View):
     name: str
-    state: Literal["same", "changed", "added", "removed", "unknown"]
+    state: Literal["same", "changed", "added", "removed", "unknown", "failed"]
     old: Internal[SideTotals | None]
     new: Internal[SideTotals | None]
     fails: Internal[bool] = True
-    problem: Internal[str | None] = None  # why it has no `diff`, although both sides have it
+    problems: list[Cause] = []  # those of NEW that OLD lacks
+    gap: Internal[str | None] = None  # why it has no `diff`, although both sides have it
     diff: Merged[Diff | None] = None
 
 
@@ -65,13 +67,17 @@ def _judged(old: Side, new: Side, rules: Rules) -> Diff:
     exceeded = [
         name
         for name, percent in sorted(rules.limits.items())
-        if is_exceeded(_total(old, name), _total(new, name), percent)
+        if is_exceeded(_total(old, name), _total(new, name), percent, _allowance(new, name))
     ]
     result = diff_sides(old, new)
     result.limits, result.exceeded, result.allows_unknown = rules.limits, exceeded, rules.allow_unknown
+    result.problems = _new_problems(old, new)
     result.hints[:0] = [
-        f"the run of {side.name} had an error: {side.error}" for side in (old, new) if side.error
-    ]
+        f"the run of {side.name} had a problem: {cause.problem.headline[:200]} ({cause.evidence[0]})"
+        for side in (old, new)
+        for cause in side.problems[:1]
+        if cause not in result.problems
+    ] + new.unread_errors
     if "kernels" in rules.limits:
         if old.totals.may_vary or new.totals.may_vary:
             result.hints.append(
@@ -82,6 +88,16 @@ def _judged(old: Side, new: Side, rules: Rules) -> Diff:
             problem = f"{side.name} does not show every entry's kernels, so its count may be too low"
             result.hints += side.advise(advice.SOURCE, problem)
     return result
+
+
+def _new_problems(old: Side | None, new: Side) -> list[Cause]:
+    known = old.known_problems if old else set()
+    return [cause for cause in new.problems if not cause.marks <= known]
+
+
+def _allowance(new: Side, limit: str) -> int:
+    """Paddle prints each program's compile time in whole seconds."""
+    return new.totals.programs if limit == "compile" else 0
 
 
 def _total(side: Side, limit: str) -> float:
@@ -114,22 +130,17 @@ def diff_suites(old: Mapping[str, Side], new: Mapping[str, Side], rules: Rules) 
 
 
 def _model(name: str, old: Side | None, new: Side | None, rules: Rules) -> Model:
+    model = Model(name, "unknown", old.totals if old else None, new.totals if new else None)
     if not (old and new):
-        return Model(
-            name, "added" if new else "removed", old.totals if old else None, new.totals if new else None
-        )
-    model = Model(name, "unknown", old.totals, new.totals)
-    if blind := [side for side in (old, new) if not side.has_records]:
-        # A model that compiled on one side only has most likely crashed, and must not pass.
-        model.fails = len(blind) == 1 or not rules.allow_unknown
-        side = blind[-1]
-        problem = f"{side.name} has no CINN cache records"
-        if side.error:
-            (model.problem,) = [f"{problem}, and an error: {side.error}"]
-        else:
-            (model.problem,) = side.advise(advice.CACHE_RECORDS, problem)
-        return model
-    model.diff = result = _judged(old, new, rules)
-    model.state = "changed" if result.has_changes else "unknown" if result.unknown else "same"
-    model.fails = result.fails
+        model.state = "added" if new else "removed"
+    elif blind := [side for side in (old, new) if not side.has_records]:
+        (model.gap,) = blind[-1].advise(advice.CACHE_RECORDS, f"{blind[-1].name} has no CINN cache records")
+    else:
+        model.diff = result = _judged(old, new, rules)
+        model.fails = result.fails
+        if result.has_changes or not result.unknown:
+            model.state = "changed" if result.has_changes else "same"
+    model.problems = _new_problems(old, new) if new else []
+    if model.problems:
+        model.state = "failed"
     return model

@@ -201,3 +201,37 @@ def _share_kept(old: Sequence[Node], new: Sequence[Node]) -> float:
     start = len(commonprefix(names))  # noqa: RUF071
     end = len(commonprefix([own[start:][::-1] for own in names]))  # noqa: RUF071
     return (start + end + len(align_ops(old[start : len(old) - end], new[start : len(new) - end]))) / size
+
+
+def pair_by_tensors(old: Pool, new: Pool) -> dict[int, int]:
+    """A group that takes another's place reads and writes the same tensors. A tie gives no pair."""
+    ends = [{number: _ends(traits.computation) for number, traits in pool.items()} for pool in (old, new)]
+    costs: dict[tuple[int, int], tuple[int, int]] = {}
+
+    def cost(i: int, j: int) -> tuple[int, int] | None:
+        before, after = ends[0][i], ends[1][j]
+        if {role for role, _, _ in before & after} != {"in", "out"}:
+            return None
+        ops = Counter(old[i].computation.op_names), Counter(new[j].computation.op_names)
+        costs[i, j] = ((before - after) + (after - before)).total(), -(ops[0] & ops[1]).total()
+        return costs[i, j]
+
+    def features(tensors: Counter[tuple[str, str, object]]) -> list[Hashable]:
+        return [frozenset(tensors.items()), *tensors]
+
+    pairs = pair_nearest(
+        list(old), list(new), lambda i: features(ends[0][i]), lambda j: features(ends[1][j]), cost
+    )
+    as_old, as_new = (
+        Counter((i, c) for (i, _), c in costs.items()),
+        Counter((j, c) for (_, j), c in costs.items()),
+    )
+    return {i: j for i, j in pairs.items() if as_old[i, costs[i, j]] == as_new[j, costs[i, j]] == 1}
+
+
+def _ends(computation: Computation) -> Counter[tuple[str, str, object]]:
+    """The types of its inputs and outputs."""
+    results = {f"%{at}": node.results[0] for at, node in enumerate(computation.nodes) if node.results}
+    outputs = [results[value] for value in computation.outputs if value in results]
+    roles = (("in", computation.inputs), ("out", outputs))
+    return Counter((role, tensor.dtype, tensor.static_dims) for role, tensors in roles for tensor in tensors)

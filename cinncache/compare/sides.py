@@ -10,12 +10,12 @@ from cinncache.advice import Setting
 from cinncache.catalog.gaps import require_entries, source_hints
 from cinncache.catalog.prints import load_computations, parse_computations
 from cinncache.catalog.views import BuildView
+from cinncache.compare.health import Cause, causes_in_build, causes_in_view
 from cinncache.compare.pairing import Traits
 from cinncache.compare.totals import Loader, SideTotals, count_reordered_once
 from cinncache.compare.units import Unit, units_of
 from cinncache.model.builds import DerivedBuild, Totals, total_seconds
 from cinncache.model.entries import Entry
-from cinncache.model.problems import Problem, first_cause_first
 
 
 class Side(Struct):
@@ -25,7 +25,9 @@ class Side(Struct):
     totals: SideTotals = field(default_factory=SideTotals)
     settings: frozenset[Setting] = frozenset()
     source_hints: list[str] = []
-    error: str | None = None  # why its run stopped
+    problems: list[Cause] = []
+    known_problems: set[str] = set()  # their marks. A baseline has only these
+    unread_errors: list[str] = []  # a hint, if it may have had errors that are not known
     has_records: bool = True
     is_baseline: bool = False
 
@@ -57,7 +59,8 @@ def whole(view: BuildView) -> Side:
     require_entries(view)
     side = part(view.reference, view, view.listed_entries)
     side.source_hints = source_hints(view)
-    return _with_totals(side, view.totals, view.failures)
+    side.unread_errors = view.unread_errors
+    return _with_totals(side, view.totals, causes_in_view(view))
 
 
 def model(name: str, build: DerivedBuild, texts: Callable[[Collection[str]], dict[str, str]]) -> Side:
@@ -67,12 +70,13 @@ def model(name: str, build: DerivedBuild, texts: Callable[[Collection[str]], dic
         entry.build = name
     side = Side(name, units_of(entries), partial(parse_computations, texts), settings=build.totals.settings)
     side.source_hints, side.has_records = side.advise(advice.SOURCE), build.totals.entries is not None
-    return _with_totals(side, build.totals, build.failures)
+    return _with_totals(side, build.totals, causes_in_build(build, side.load))
 
 
-def _with_totals(side: Side, totals: Totals, failures: list[Problem]) -> Side:
+def _with_totals(side: Side, totals: Totals, problems: list[Cause]) -> Side:
     seconds = total_seconds(totals.programs)
     side.totals = SideTotals(totals.groups, totals.entries, totals.kernels, seconds, totals.profile_ns)
     count_reordered_once(side.totals, side.units, side.load)
-    side.error = next((f"{f.headline[:200]} ({f.evidence[0]})" for f in first_cause_first(failures)), None)
+    side.totals.programs, side.totals.has_unchecked_hits = len(totals.programs), totals.has_unchecked_hits
+    side.problems, side.known_problems = problems, {mark for cause in problems for mark in cause.marks}
     return side

@@ -34,6 +34,8 @@ class SideTotals(Struct):
     kernels: int | None = None
     compile_seconds: float | None = None
     total_ns: int | None = None
+    programs: Internal[int] = 1
+    has_unchecked_hits: Internal[bool] = False
     may_vary: Internal[bool] = False  # entries and kernels, between two runs of one script
     lacks_kernels: Internal[bool] = False  # some entries' kernels are unknown, so their count is too low
 
@@ -109,6 +111,6 @@ def parse_limits(options: Iterable[str]) -> dict[str, Fraction]:
     return limits
 
 
-def is_exceeded(old: float, new: float, percent: Fraction) -> bool:
+def is_exceeded(old: float, new: float, percent: Fraction, allowance: int = 0) -> bool:
     """In exact numbers, since a total that just reaches its limit is within it."""
-    return 100 * Fraction(str(new)) > (100 + percent) * Fraction(str(old))
+    return 100 * (Fraction(str(new)) - allowance) > (100 + percent) * Fraction(str(old))

@@ -7,6 +7,7 @@ from functools import cached_property
 from msgspec import Struct
 
 from cinncache.compare.generated import Generated, generated_of, roughly
+from cinncache.compare.launches import Launch, launches_of
 from cinncache.ir.names import hash_in, stem_in_any_era, stems_for
 from cinncache.model.entries import Entry
 
@@ -44,6 +45,14 @@ class Unit:
     @cached_property
     def variants(self) -> dict[Generated, Entry]:
         return {generated_of(entry): entry for entry in reversed(self.coded)}
+
+    @cached_property
+    def launches(self) -> dict[str, set[Launch]]:
+        by_bucket: dict[str, set[Launch]] = {}
+        for entry in self.entries:
+            for bucket, launch in launches_of(entry).items():
+                by_bucket.setdefault(bucket, set()).add(launch)
+        return by_bucket
 
     @cached_property
     def _rough(self) -> set[object]:

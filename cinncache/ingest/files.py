@@ -15,7 +15,7 @@ from cinncache.readers.facts import Notes
 from cinncache.readers.file_kinds import OpenFile, read_file
 from cinncache.readers.logs.blocks import BlockReader
 from cinncache.readers.logs.discovery import Found
-from cinncache.readers.logs.file_names import SECRETS_REMARK, has_secret_name, printable
+from cinncache.readers.logs.file_names import SECRETS_REMARK, has_secret_name, printable, rank_in
 from cinncache.readers.logs.files import STDIN
 
 
@@ -25,6 +25,7 @@ class Unread(Struct, frozen=True, tag=True):
     reason: str
     is_fault: bool = False  # it may be one of ours, so the user should hear of it
     baseline: str | None = None  # its text, if it is one
+    silent_log: Input | None = None  # it counts as this if other ranks' logs lie beside it
 
 
 def read_input(
@@ -39,7 +40,7 @@ def read_input(
     item = Input(
         label=printable(found.path),
         path=printable(found.path if found.path == STDIN else os.path.realpath(found.path)),
-        kind="cache",
+        kind="cache" if found.is_folder else "log",
         digest="",
         problems=notes.problems,
         settings=notes.settings,
@@ -62,14 +63,14 @@ def _read_file(item: Input, found: Found, reader: BlockReader, notes: Notes) -> 
             raise
         return Unread(error.message, is_fault=True)
     item.journal, item.sorted, item.profile = journal.finish(), sorter.finish(), file.profile
-    if file.has_headers or item.sorted.logs:
-        item.kind = "log"
-    elif item.sorted.modules or item.profile:
-        item.kind = "source" if item.sorted.modules else "profile"
-    else:
-        return Unread(file.remark, file.is_fault, file.baseline)
+    item.last_record = file.last_record
+    item.is_silent = file.is_text and not (file.has_headers or file.is_fault) and bool(rank_in(item.label))
     if reader.damage:
         notes.warn(file.lines, f"the file is damaged and was read only up to here: {reader.damage}")
     item.digest, item.size, item.lines = reader.digest, reader.size, file.lines
     item.stretches = [Stretch(part.start, printable(part.file), part.line) for part in reader.stretches]
+    if not (file.has_headers or item.sorted.logs):
+        if not (item.sorted.modules or item.profile):
+            return Unread(file.remark, file.is_fault, file.baseline, item if item.is_silent else None)
+        item.kind, item.is_silent = "source" if item.sorted.modules else "profile", False
     return item

@@ -11,6 +11,7 @@ from cinncache.errors import Error
 from cinncache.ingest.files import Unread
 from cinncache.ingest.workers import read_all
 from cinncache.link.inputs import Input
+from cinncache.link.processes.ranks import job_of
 from cinncache.model.builds import Notice
 from cinncache.readers.disk_cache import is_cache_folder
 from cinncache.readers.logs.discovery import Discovery
@@ -74,9 +75,12 @@ def read_paths(
         for path, reason in discovery.damaged.items()
     ]
     skipped = discovery.passed_over
+    jobs_seen = {job_of(result) for result in results if isinstance(result, Input) and not result.is_silent}
     for item, result in zip(found, results, strict=True):
         if isinstance(result, Input):
             inputs.append(result)
+        elif result.silent_log and job_of(result.silent_log) in jobs_seen:
+            inputs.append(result.silent_log)
         elif item.named or result.is_fault:
             ignored.append(Notice(printable(item.path), None, f"nothing recognised ({result.reason})"))
         else:

@@ -33,7 +33,7 @@ def store_build(connection: Connection, target: Target, inputs: list[Input], alo
     """
     build_id = old_id = builds.build_id_of(connection, target.name)
     build_id = build_id or builds.create_build(connection, target.name)
-    builds.set_date_and_commit(connection, target.name, target.date, target.commit)
+    builds.place_in_history(connection, target)
     if old_id is None:
         build = alone
     elif target.replace:

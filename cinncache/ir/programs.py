@@ -13,6 +13,7 @@ from cinncache.ir.ops import OP_START, Op, parse_op
 _PREAMBLE = re.compile(r"\^|%\S+( \{.*\})?$|\{$")
 JIT_KERNEL = "cinn_runtime.jit_kernel"
 FUSION = "cinn_op.fusion"
+GROUP = "cinn_op.group"
 _FLOAT = re.compile(r"[0-9]{1,20}(?:\.[0-9]+)?(?:e[-+]?[0-9]{1,2})?")
 _KERNEL_KEY = re.compile(r"<backend:([^|]*)\|layout:([^|]*)\|dtype:([^>]*)>")
 

@@ -14,10 +14,12 @@ from cinncache.link.errors.causes import Errors, derive_errors
 from cinncache.link.inputs import Input, Process
 from cinncache.link.processes.identity import identify
 from cinncache.link.processes.incidents import CHECK_OP
-from cinncache.model.builds import CacheFault, DerivedBuild, Notice, Rank, Remarks, Totals
+from cinncache.link.processes.ranks import missing_ranks, ranks_of, starts_cinn
+from cinncache.model.builds import CacheFault, DerivedBuild, Notice, Remarks, Totals
 from cinncache.model.entries import Entry
 from cinncache.model.links import Evidence, place_of
 from cinncache.model.traces import ProcessTrace
+from cinncache.readers.facts import ThreadEvent
 from cinncache.readers.logs.file_names import without_extensions
 from cinncache.readers.records.cache import ChecksEnabled, Construct, DumpPath, Lowering
 from cinncache.readers.records.ir_dumps import CheckSite
@@ -49,7 +51,8 @@ def derive_build(inputs: list[Input]) -> DerivedBuild:
     entries = joiner.entries
 
     errors = derive_errors(inputs, processes, entries)
-    ranks = _ranks(inputs, processes, errors)
+    failed = {f.processes[0] for f in errors.failures if f.process_is_known and f.processes}
+    ranks = ranks_of(inputs, processes, failed, errors.ended)
     traces = _traces(processes)
 
     listed = [entry for entry in entries if entry.is_listed]
@@ -64,6 +67,9 @@ def derive_build(inputs: list[Input]) -> DerivedBuild:
         kernel_ns=total(p.total_ns if p.kernel_ns is None else p.kernel_ns for _, p in profiles),
         unfinished=sum(entry.state == "unfinished" for entry in entries),
         without_ops=sum(not entry.outline and entry.state != "disk" for entry in listed),
+        collisions=sum(entry.is_collision for entry in entries),
+        compared_hits=_compared_hits(entries),
+        has_cinn=_shows_cinn(processes, entries, errors),
         has_trace=bool(traces),
         settings=evident_settings(inputs, processes, entries),
         programs=[program for result in compiled for program in result.programs],
@@ -71,6 +77,7 @@ def derive_build(inputs: list[Input]) -> DerivedBuild:
     order = {item.label: position for position, item in enumerate(inputs)}
     warnings = [*_damage_notices(inputs), *joiner.warnings(), *timer.warnings, *prints.warnings]
     warnings.sort(key=lambda notice: (order.get(notice.file, len(order)), notice.line))
+    warnings += missing_ranks(inputs)
     remarks = Remarks(
         warnings, joiner.notes + profile_notes, _missing_dumps(inputs, processes), _cache_faults(inputs)
     )
@@ -95,17 +102,17 @@ def _checks_passed(traces: list[ProcessTrace]) -> int | None:
     return sum(op.finished for op in ops if op.op == CHECK_OP)
 
 
-def _ranks(inputs: list[Input], processes: list[Process], errors: Errors) -> list[Rank]:
-    """The processes that did something. A log in which none did is still the log of one."""
-    failed = {f.processes[0] for f in errors.failures if f.process_is_known and f.processes} | errors.ended
-    active = [process for process in processes if not process.is_idle or process.label in failed]
-    active = [process for process in active if process.has_headers or not process.logs[0].is_torn]
-    shown = {log.input for process in active for log in (*process.logs, *process.copies)}
-    quiet = {
-        p.logs[0].input: p for p in reversed(processes) if p.has_headers and p.logs[0].input not in shown
-    }
-    active += [process for position, process in quiet.items() if not inputs[position].sorted.from_launcher]
-    return [Rank(process.label, process.logs[0].file, process.label in errors.ended) for process in active]
+def _compared_hits(entries: list[Entry]) -> int:
+    """Of an entry's groups with known ops, one is the compiled group, or may be."""
+    shown = (sum(bool(group.own_print) for group in entry.served) for entry in entries)
+    return sum(max(count - 1, 0) for count in shown)
+
+
+def _shows_cinn(processes: list[Process], entries: list[Entry], errors: Errors) -> bool:
+    if entries or any(failure.kind in ("compile", "kernel") for failure in errors.failures):
+        return True
+    events = (event for process in processes for _, event in process.events())
+    return any(map(starts_cinn, processes)) or any(isinstance(e, (ThreadEvent, DumpPath)) for e in events)
 
 
 def _count_entries(entries: list[Entry]) -> int:

@@ -123,6 +123,8 @@ class Input(Struct, tag=True):
     profile: Profile | None = None
     cache: CacheFolder | None = None
     stretches: list[Stretch] = []  # where its lines are, if they are not simply those of its file
+    last_record: str | None = None  # the time in its last header
+    is_silent: bool = False  # it is a rank's log with no record of Paddle's
     journal: list[bytes] = []  # its facts in the order read, before they were given to a process
     lacks_errors: bool = False  # a release before 0.3 read it, and knew only some kinds of error
     # What the facts refer to by digest.

@@ -1,5 +1,7 @@
 """A build, as derived from all its inputs."""
 
+import re
+
 from msgspec import Struct
 
 from cinncache.advice import Setting
@@ -9,7 +11,9 @@ from cinncache.model.traces import ProcessTrace
 from cinncache.public import Internal
 
 # Raise this with any change to what `link/` derives, or to an outline. Stored builds are then derived again.
-LINKER_VERSION = 3
+LINKER_VERSION = 4
+_DATE = r"\d{4}[-_.]?\d\d[-_.]?\d\d(?:[-_.T ]?\d\d(?:[-_.:]?\d\d){1,2}Z?)?"
+_DATED = re.compile(rf"(.+?)[-_.@/: ]+(?:{_DATE}|(?:0\d|1[0-2])-[0-3]\d|\d+)")
 
 
 class Rank(Struct, frozen=True):
@@ -18,6 +22,8 @@ class Rank(Struct, frozen=True):
     label: str
     file: str
     was_ended: bool  # by SIGTERM, after another process had failed
+    is_silent: bool = False  # its log has no record of Paddle's
+    last_record: str | None = None  # its time, as in glog's header: `0610 09:00:00.000100`
 
 
 class ProgramCount(Struct):
@@ -74,9 +80,19 @@ class Totals(Struct, frozen=True):
     kernel_ns: int | None  # the part of it that kernels took, CINN's or not
     unfinished: int
     without_ops: int
+    collisions: int
+    compared_hits: int  # the cache hits whose ops were compared with those of the compiled group
+    has_cinn: bool  # some input shows that CINN ran
     has_trace: bool
     settings: frozenset[Setting]  # that the inputs show were on
     programs: list[ProgramCount]
+
+    @property
+    def has_unchecked_hits(self) -> bool:
+        """Whether a cache hit may have been a wrong one, for all that the inputs show."""
+        if self.hits is None:
+            return Setting.CACHE_OFF not in self.settings
+        return self.compared_hits < self.hits
 
 
 class Remarks(Struct, frozen=True):
@@ -105,3 +121,10 @@ class Target(Struct, frozen=True):
     replace: bool = False
     date: str | None = None
     commit: str | None = None
+    model: str | None = None
+
+
+def model_in(build_name: str) -> str | None:
+    """`bert` for `bert-0412` or `bert_2026-04-12`. None if the name ends in no date or number."""
+    found = _DATED.fullmatch(build_name)
+    return found[1] if found else None

@@ -64,6 +64,8 @@ class Kernel(Struct):
     source_at: Internal[Evidence | None] = None  # its first line; only the linker has this
     grid: list[str] | None = None
     block: list[str] | None = None
+    shared_bytes: Internal[str | None] = None
+    output_shapes: Internal[str | None] = None  # what its host's shape function sets
     launches: int | None = None
     total_ns: int | None = None
     registers: int | None = None

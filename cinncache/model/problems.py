@@ -10,7 +10,7 @@ from cinncache.model.links import Evidence, new_id
 from cinncache.model.matches import Match
 
 # compile: CINN failed to compile. kernel: one of its kernels failed. op: another op did.
-# accuracy: a check failed. fatal: any other error. The rest are faults of the cache, which `audit` finds.
+# accuracy: a check failed. fatal: any other error. `audit` finds the next four.
 Kind = Literal[
     "compile",
     "kernel",
@@ -21,6 +21,7 @@ Kind = Literal[
     "would-collide",
     "unfinished",
     "incomplete-cache",
+    "silent-rank",
 ]
 _DIAGNOSTIC = re.compile(r"\(\d+\): (?:catastrophic )?error")
 
@@ -38,7 +39,7 @@ class FailedInput(Struct, frozen=True):
 class Problem(Struct):
     """One cause. For an error, the errors that wrap it or follow from it are in its evidence.
 
-    `errors`, `accuracy`, `trace` and `audit` each show some of its attributes.
+    `check`, `errors`, `accuracy`, `trace` and `audit` each show some of its attributes.
     """
 
     kind: Kind

@@ -15,7 +15,7 @@ STDOUT = "-"
 FileKind = Literal["report", "baseline", "reproducer"]
 _STARTS: dict[FileKind, str] = {
     "report": "<!doctype html>\n",
-    "baseline": "cinncache baseline 1\n",
+    "baseline": "cinncache baseline ",
     "reproducer": '"""A fusion group of CINN, rebuilt from a log by cinncache ',
 }
 # Releases up to 0.3 wrote no digest. Their reports and baselines are known by their form.
@@ -63,7 +63,7 @@ def _reason_to_keep(path: str, kind: FileKind) -> str | None:
     if text is None:
         return f"is not a {kind} of cinncache"
     if kind == "baseline":
-        text = text.removeprefix(_STARTS[kind]).rstrip().removesuffix("\nend")
+        text = text.partition("\n")[2].rstrip().removesuffix("\nend")
     if DIGEST_LINE.search(text):
         if digests_match(text):
             return None

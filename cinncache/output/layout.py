@@ -3,7 +3,8 @@
 import re
 import shutil
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
 
 from msgspec import Struct
 
@@ -15,6 +16,8 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 _KEPT_TOGETHER = re.compile(
     r"`[^`]{1,70}`|:[0-9]+ \([a-z_ ]{1,16}\)|\[[^][]{1,40}\]|\b(?:op|input|hash) [0-9]+"
 )
+_NUMBER = re.compile("([0-9]+)")
+Namer = Callable[[Iterable[str]], str]
 _MOST_WARNINGS = 10
 _NARROWEST_COLUMN = 14
 
@@ -147,3 +150,20 @@ def group_count(entry: Entry) -> str | None:
     if not (entry.served):
         return None
     return f"{len(entry.served)}{'' if entry.groups_complete else '+'}"
+
+
+def namer(labels: list[str]) -> Namer:
+    """Where labels differ only in one number, processes go by that: `0-2, 4`."""
+    parts = [_NUMBER.split(label) for label in labels]
+    is_alike = len(set(map(len, parts))) == 1
+    varying = [at for at, column in enumerate(zip(*parts, strict=False)) if len(set(column)) > 1]
+    if not is_alike or len(varying) != 1 or varying[0] % 2 == 0:
+        return lambda chosen: some(list(chosen), 6)
+    numbers = {label: int(own[varying[0]][:18]) for label, own in zip(labels, parts, strict=True)}
+
+    def spell(chosen: Iterable[str]) -> str:
+        ordered = enumerate(sorted(numbers[label] for label in chosen))
+        runs = [[n for _, n in run] for _, run in groupby(ordered, key=lambda pair: pair[1] - pair[0])]
+        return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs)
+
+    return spell

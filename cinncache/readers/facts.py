@@ -98,6 +98,10 @@ class Notes:
     def is_claimed(self, topic: str, record: Record) -> bool:
         return record.line <= self._read_until.get((topic, record.stream), 0)
 
+    def has_read(self, topic: str, record: Record) -> bool:
+        """Whether any line above, of this record's writer, was claimed for this topic."""
+        return (topic, record.stream) in self._read_until
+
 
 Reader = Callable[[Record, Notes], Extracted | list[Extracted] | None]
 

@@ -36,6 +36,8 @@ class Outcome(Struct, frozen=True):
     has_headers: bool = False
     profile: Profile | None = None
     baseline: str | None = None  # its text
+    last_record: str | None = None
+    is_text: bool = False
 
 
 class OpenFile:
@@ -135,7 +137,10 @@ def _read_text(file: OpenFile) -> Outcome:
         file.notes.warn(1, f"this log is hard-wrapped at {width} columns, which breaks its records")
     unread = unread_report(file.head[:4096])
     remark, is_fault = unread or _why_nothing(file.reader, facts), bool(unread or file.reader.damage)
-    return Outcome(remark, is_fault, scanner.lines, scanner.saw_glog, facts.profile.finish())
+    profile = facts.profile.finish()
+    return Outcome(
+        remark, is_fault, scanner.lines, scanner.saw_glog, profile, None, scanner.last_record, is_text=True
+    )
 
 
 def _why_nothing(reader: BlockReader, facts: FactScanner) -> str:
@@ -157,6 +162,11 @@ READERS: list[Callable[[OpenFile], Outcome | None]] = [
     _pass_over_archive,
     _pass_over_binary,
 ]
+
+
+def is_text(file: OpenFile) -> bool:
+    """Whether it would be read as a log."""
+    return not any(read(file) for read in READERS)
 
 
 def read_file(file: OpenFile) -> Outcome:

@@ -64,6 +64,9 @@ def upgrade() -> None:
     with op.batch_alter_table("builds") as builds:
         for column in _TOTALS.split():
             builds.drop_column(column)
+    op.add_column("builds", sa.Column("model", sa.Text))
+    op.add_column("processes", sa.Column("is_silent", sa.Boolean))
+    op.add_column("processes", sa.Column("last_record", sa.Text))
     _pack_prints(connection)
     _create_derived_tables()
     for view in _VIEWS:
@@ -110,9 +113,13 @@ def _create_derived_tables() -> None:
     op.create_table(
         "totals",
         _owner("build_id", "builds"),
-        *_columns(sa.BigInteger, "unfinished without_ops", "processes groups entries hits kernels"),
+        *_columns(
+            sa.BigInteger,
+            "unfinished without_ops collisions compared_hits",
+            "processes groups entries hits kernels",
+        ),
         *_columns(sa.BigInteger, optional="checks_passed profile_ns kernel_ns"),
-        *_columns(sa.Boolean, "has_trace"),
+        *_columns(sa.Boolean, "has_cinn has_trace"),
         *_columns(sa.Text, "settings programs"),
     )
     op.create_table(
@@ -150,7 +157,7 @@ def _create_derived_tables() -> None:
         _refers("name_id", "names", required=True),
         _refers("source_id", "sources"),
         _certainty(),
-        *_columns(sa.Text, "evidence grid block sizes", "predicate"),
+        *_columns(sa.Text, "evidence grid block sizes", "predicate shared_bytes output_shapes"),
         *_columns(sa.BigInteger, optional="leaf launches total_ns registers"),
     )
     op.create_table(

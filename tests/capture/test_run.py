@@ -112,15 +112,35 @@ def test_status_is_the_commands_even_if_the_ingest_fails(cli):
     assert cli("run", "--", "no-such-program").status == 127
 
 
-def test_no_cache_records_are_explained(cli):
-    assert "no CINN" in cli("run", "--", "cat", SAMPLES / "executor" / "gather-fail.log").out.replace(
-        "\n     ", ""
-    )
+def test_run_without_cinn_ends_with_the_usual_causes(cli):
+    log = save("a.log", "I0610 09:00:00.000100 7 pir_interpreter.cc:1606] New Executor is Running ...\n")
+    outcome = cli("run", "--", "cat", log)
+    assert outcome.status == 0
+    assert outcome.out.partition("usual causes:\n")[2].startswith("  - this Paddle may have no CINN")
+
+
+def test_run_ends_with_the_verdict_and_keeps_its_programs_status(cli):
+    outcome = cli("run", "--build", "x", "--", "cat", SAMPLES / "wrong-hit.log")
+    assert outcome.status == 0
+    assert outcome.out.partition("1 problem in x.\n\n")[2].startswith("collision: ")
+
+
+def test_program_that_failed_in_silence_gets_no_all_clear(cli):
+    outcome = cli("run", "--", "sh", "-c", f"cat {save('a.log', real_text('b/floats'))}; exit 3")
+    assert outcome.status == 3
+    assert outcome.out.endswith("status 3, and its log does not show why.\n")
+
+
+def test_second_run_of_one_name_is_the_same_model(cli):
+    for name in ("bert", "bert-0412", "bert-0412"):
+        cli("run", "--build", name, "--", "cat", SAMPLES / "wrong-hit.log")
+    assert [build["model"] for build in cli.json("builds")["builds"]] == [None, "bert", "bert"]
 
 
 def test_silence_names_its_real_causes(cli):
     said = " ".join(cli("run", "--", "false").err.split())
-    assert all(cause in said for cause in ("status 1", "MIN_GRAPH_SIZE", "disable_glog_info", "disk cache"))
+    assert all(cause in said for cause in ("status 1", "MIN_GRAPH_SIZE", "disable_glog_info"))
+    assert "disk cache" not in said
 
 
 LAUNCHER = f"""
@@ -222,7 +242,7 @@ def test_run_does_not_advise_itself_after_a_failed_check(cli):
     log.fail("fn_exp_")
     outcome = cli("run", "--accuracy", "--", "cat", save("a.log", log))
     assert "Accuracy check failed for fn_exp_" in outcome.out
-    assert not any(text in outcome.out for text in ("next: cinncache run", "run` does", "cinncache accuracy"))
+    assert not any(text in outcome.out for text in ("next: cinncache run", "run` does", "--accuracy`"))
 
 
 def test_run_gives_its_build_a_date_and_commit_and_checks_them_first(cli):

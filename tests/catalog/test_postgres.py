@@ -172,7 +172,7 @@ def test_no_output_shows_the_password(cli, postgres, monkeypatch):
         cli("builds", "--catalog", wrong) for wrong in (f"{url}x", url.replace(password, f"{password}x"))
     ]
     assert [outcome.status for outcome in outcomes] == [2, 0, 1, 2, 2, 2]
-    assert all("postgresql://tester@" in outcome.out + outcome.err for outcome in outcomes)
+    assert [o for o in outcomes if "@127.0.0.1:" not in o.out + o.err] == []
     assert password not in f"{outcomes}{cinncache.Catalog(url)!r}"
 
 

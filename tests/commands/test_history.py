@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from cinncache.model.builds import model_in
 from tests.conftest import SAMPLES, real, save
 from tests.groups import chain
 from tests.logs import Log, module
@@ -170,3 +171,52 @@ def test_replace_keeps_a_builds_date_commit_and_place(cli):
     ]
     assert steps == [("first", "2026-01-05", "first"), ("second", "2026-01-05", "second")]
     assert cli.json("summary", "@first")["kernels"] is None
+
+
+def store_night(cli, name, *options, width=8, code="x + y"):
+    log = Log(salt=name)
+    (served,) = log.program([chain("exp", "add", dims=("S0", width))])
+    cli("ingest", save(f"{name}.log", str(log) + module(served.host, code)), *options)
+    return served.fusion_hash
+
+
+def test_another_models_build_is_not_the_next_night(cli, database):
+    keys = [
+        store_night(cli, f"{name}-041{day}", width=len(name)) for day in "12" for name in ("small", "wide")
+    ]
+    steps = cli.json("history", keys[0])["builds"]
+    assert [(s["build"], s["change"]) for s in steps] == [("small-0411", "first"), ("small-0412", "same")]
+
+
+def test_each_model_that_had_it_is_followed_by_itself(cli):
+    key = store_night(cli, "a", "--model", "one")
+    store_night(cli, "b", "--model", "two", code="x - y"), store_night(cli, "c", "--model", "one")
+    steps = cli.json("history", key)["builds"]
+    assert [(s["model"], s["change"]) for s in steps] == [("one", "first"), ("two", "first"), ("one", "same")]
+
+
+def test_change_shows_its_code_and_a_return_names_the_earlier_build(cli):
+    keys = [
+        store_night(cli, f"n-{day}", code=code)
+        for day, code in enumerate(["x + y", "x - y", "x * y", "x + y"])
+    ]
+    steps = cli.json("history", keys[0])["builds"]
+    assert [step["back_to"] for step in steps] == [None, None, None, "n-0"]
+    assert "+    arg2[local0] = x - arg1[local0];" in steps[1]["source_diff"]
+    assert "x - arg1[local0]" in cli("history", keys[0]).out
+
+
+@pytest.mark.parametrize(
+    ("name", "model"),
+    [
+        ("bert-0412", "bert"),
+        ("bert_2026-04-12", "bert"),
+        ("bert-20260412-090000", "bert"),
+        ("resnet-50-0412", "resnet-50"),
+        ("resnet50", None),
+        ("net.fp16", None),
+        ("2026", None),
+    ],
+)
+def test_model_follows_from_a_dated_name(name, model):
+    assert model_in(name) == model

@@ -115,7 +115,7 @@ def test_hit_on_a_compilation_before_the_logs_start_has_no_host(cli):
     del log.records[:]
     hit, _ = log.program([EXP, GATE])
     assert ran(cli.json("lookup", hit.name, save("tail.log", log))) == [(None, "inferred")]
-    assert cli.json("audit", "tail.log")["findings"] == []
+    assert "none could be checked" in cli.error("audit", "tail.log")
 
 
 def test_unfinished_compilation_is_no_entry_and_only_a_candidate(cli):

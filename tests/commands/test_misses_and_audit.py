@@ -109,7 +109,7 @@ def test_other_symbol_names_would_not_collide(cli):
 def test_crash_while_compiling(cli, era):
     log = Log(era)
     log.program([BASE, BASE])
-    assert cli.json("audit", save("a.log", log))["findings"] == []
+    assert cli("audit", save("a.log", log)).status == (2 if era == "C" else 0)
     _, crashed = log.program([BASE, chain("exp")], crash=True)
     (finding,) = cli.json("audit", save("a.log", log), status=1)["findings"]
     assert finding["kind"] == "unfinished"
@@ -119,7 +119,7 @@ def test_crash_while_compiling(cli, era):
 def test_era_c_cannot_audit_its_hits_and_says_so(cli):
     log = Log("C")
     log.program([BASE, MINUS_A])
-    assert "FLAGS_enable_cinn_compile_cache=0" in cli.json("audit", save("a.log", log))["hints"][0]
+    assert "FLAGS_enable_cinn_compile_cache=0" in cli.error("audit", save("a.log", log))
 
 
 @pytest.mark.parametrize(("era", "findings"), [("B", 0), ("C", 1)])

@@ -9,7 +9,7 @@ import pytest
 import cinncache
 from cinncache.ir.computation import normalise, read_computation
 from cinncache.ir.groups import parse_group
-from tests.conftest import DATA, REAL_LOGS, SAMPLES, real, save
+from tests.conftest import DATA, REAL_LOGS, SAMPLES, good_run, real, save
 from tests.groups import Style, base_name, chain, print_group, random_group
 from tests.logs import INSERT, Log, module
 
@@ -89,12 +89,14 @@ def test_baseline_of_the_first_format_still_matches_its_log(cli):
     """The file is as release 0.3 wrote it. Never write it again."""
     answer = cli.json("diff", DATA / "baseline-1.txt", real("full_b/llama_run2"), "--limit", "kernels=0")
     assert answer["same"] == 19
-    assert answer["hints"] == []
+    assert answer["hints"] == [
+        "18 computations have launch sizes in one build only, so those were not compared"
+    ]
     assert answer["totals"]["old"]["kernels"] == 46
 
 
 def test_times_are_kept_only_on_request(cli):
-    run = SAMPLES / "failed-check"
+    run = good_run()
     cli("baseline", run, "-o", "base.txt")
     assert "--times" in cli.error("diff", "base.txt", run, "--limit", "gpu=5")
     cli("baseline", run, "-o", "base.txt", "--times")
@@ -116,7 +118,7 @@ def test_times_are_kept_only_on_request(cli):
     ids=["BOM and CRLF", "UTF-16", "gzip", "edited", "no-break spaces"],
 )
 def test_baseline_as_users_save_or_pipe_it(cli, saved):
-    run = SAMPLES / "failed-check"
+    run = good_run()
     content = saved(cinncache.read(run).baseline().text)
     assert (
         cli.json("diff", save("base.txt", content), run)["same"]
@@ -134,18 +136,18 @@ def test_baseline_as_users_save_or_pipe_it(cli, saved):
             "base.txt:16: this baseline cannot be read: it has a merge conflict",
         ),
         (lambda text: text.replace("pd_op.exp", "pd_op.log"), "not those of its fingerprint"),
-        (lambda text: text.replace("baseline 1", "baseline 2"), "newer cinncache"),
+        (lambda text: text.replace("baseline 2", "baseline 3"), "newer cinncache"),
         (lambda text: text.replace("groups 3", "groups x"), "cannot be read"),
     ],
     ids=range(5),
 )
 def test_damaged_baseline_is_refused_with_its_cause(cli, damage, cause):
-    run = SAMPLES / "failed-check"
+    run = good_run()
     assert cause in cli.error("diff", save("base.txt", damage(cinncache.read(run).baseline().text)), run)
 
 
 def test_no_lost_or_cut_line_gives_an_internal_error():
-    run = cinncache.read(SAMPLES / "failed-check")
+    run = cinncache.read(good_run())
     lines, rng, refused = run.baseline(times=True).text.split("\n"), random.Random(1), 0
     for at, line in enumerate(lines[1:], 1):
         save("base.txt", "\n".join([*lines[:at], line[: rng.randint(0, len(line))], *lines[at + 1 :]]))
@@ -166,7 +168,7 @@ def test_text_from_a_log_stays_text(cli):
 
 
 def test_baseline_is_for_diff_only_and_never_replaces_an_input(cli):
-    save("run/a.log", (SAMPLES / "failed-check" / "train.log").read_bytes())
+    save("run/a.log", (good_run() / "train.log").read_bytes())
     cli("baseline", "run", "-o", "run/base.txt")
     assert "is a baseline" in cli.error("list", "run/base.txt")
     assert "is a baseline" in cli.error("ingest", "run/base.txt")
@@ -192,3 +194,8 @@ def test_group_of_hundreds_of_ops_stays_under_10_kb(cli):
     assert cli.json("diff", "base.txt", "new.log", status=1)["changed"][0]["details"] == [
         "op 400: pd_op.sin -> pd_op.cos"
     ]
+
+
+def test_baseline_of_the_second_format_still_matches_its_log(cli):
+    answer = cli.json("diff", DATA / "baseline-2.txt", real("full_b/llama_run2"), "--limit", "kernels=0")
+    assert (answer["same"], answer["hints"]) == (19, [])

@@ -70,7 +70,7 @@ def test_suite_may_be_stored_packed_a_baseline_or_read_from_python(cli):
 
 
 def test_ranks_are_no_suite(cli):
-    assert cli.json("diff", SAMPLES / "ranks", SAMPLES / "ranks")["hints"] == []
+    assert "--each" not in cli("diff", SAMPLES / "ranks", SAMPLES / "ranks").out
 
 
 def test_models_with_equal_logs_are_both_kept(cli):
@@ -86,7 +86,7 @@ def test_model_that_compiled_on_one_side_only_never_passes(cli):
     outcome = cli("diff", "--each", "old", "new", "--allow-unknown")
     assert outcome.status == 1
     assert "OutOfRangeError" in outcome.out
-    assert [cli("diff", "--each", "old", "old", *more).status for more in ([], ["--allow-unknown"])] == [1, 0]
+    assert [cli("diff", "--each", "old", "old", *more).status for more in ([], ["--allow-unknown"])] == [1, 1]
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,8 @@ def test_region_of_a_cache_hit_is_compared_with_the_compiled_group(regions, diff
 def test_entry_of_broadcast_leaves_has_the_ops_of_the_first_leaf(cli, order):
     log = "".join(
         f"I0610 09:00:00.00010{leaf} 7 compilation_task.cc:1] Begin to lowering group: Group id: g, "
-        f"func_name: fn_exp_sin__1234567890123456789_cloned_{leaf}\n{print_with('%1').replace('8x', f'{leaf}x')}\n"
+        f"func_name: fn_exp_sin__1234567890123456789_cloned_{leaf}\n"
+        f"{print_with('%1').replace('8x', f'{leaf}x')}\n"
         for leaf in order
     )
     (entry,) = cli.json("list", save("a.log", log))["entries"]

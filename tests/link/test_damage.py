@@ -53,7 +53,7 @@ def test_ranks_mixed_line_by_line_lose_their_ops_and_say_why(cli):
     save("a.log", "".join(f"{line}\n" for pair in zip(*logs, strict=False) for line in pair))
     assert [entry["ops"] for entry in cli.json("list", "a.log")["entries"]] == [None, None]
     assert "each rank's own log" in str(cli.json("summary", "a.log")["warnings"])
-    assert cli.json("audit", "a.log")["findings"] == []
+    assert cli.json("check", "a.log")["problems"] == []
 
 
 def test_failure_is_not_credited_to_a_run_that_began_after_it(cli):
@@ -89,7 +89,7 @@ def test_repeated_op_line_is_no_collision(cli, form):
     log.program([chain("exp", "add")] * 2, Style(form))
     line = next(line for line in log.records[2].splitlines(True) if "pd_op.exp" in line)
     log.records[2] = log.records[2].replace(line, line * 2)
-    assert cli.json("audit", save("a.log", log))["findings"] == []
+    assert cli.json("check", save("a.log", log))["problems"] == []
 
 
 def test_records_pasted_twice_are_no_second_run(cli):
@@ -104,7 +104,7 @@ def test_lost_insert_is_no_crash(cli):
     log = Log()
     log.program([chain("exp"), chain("sin")])
     del log.records[-1]
-    assert cli.json("audit", save("a.log", log))["findings"] == []
+    assert cli.json("check", save("a.log", log))["problems"] == []
     assert [entry["state"] for entry in cli.json("list", "a.log")["entries"]] == ["compiled", "seen"]
 
 
@@ -162,7 +162,7 @@ def test_print_inside_an_op_is_damage_and_no_collision(cli, word, splice):
     log.program([chain("exp", "scale")] * 2, Style("G2"))
     line = [line for line in str(log).split("\n") if "cinn_op.scale" in line][-1]
     path = spliced(str(log), line, word, splice)
-    assert cli.json("audit", path)["findings"] == []
+    assert cli.json("check", path)["problems"] == []
     assert cli.json("summary", path)["warnings"]
 
 

@@ -27,7 +27,9 @@ def test_every_entry_is_true_and_a_healthy_log_gives_no_warning(name):
     expected = {"collide_off": ["would-collide"]}.get(
         name.split("/")[1], ["collision"] if "collide" in name else []
     )
-    assert [finding.kind for finding in build.audit().findings] == ([] if name == "c/collide" else expected)
+    result = build.check()
+    found = result.problems if "collisions" in result.unchecked else build.audit().findings
+    assert [item.kind for item in found] == ([] if name == "c/collide" else expected)
 
 
 @pytest.mark.parametrize(

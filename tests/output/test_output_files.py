@@ -11,11 +11,11 @@ import pytest
 import cinncache
 from tests.conftest import COMMAND, DATA, SAMPLES, save
 
-BUILD = SAMPLES / "failed-check"
+BUILD = SAMPLES / "wrong-hit.log"
 WRITERS = {
     "report": ["report", BUILD],
     "baseline": ["baseline", BUILD],
-    "repro": ["repro", "fn_exp_add__0", BUILD],
+    "repro": ["repro", "17309936846221309475", BUILD],
 }
 each_writer = pytest.mark.parametrize("words", WRITERS.values(), ids=WRITERS)
 
@@ -125,7 +125,9 @@ def test_link_and_mode_are_kept(cli):
     assert Path("real").read_text().startswith("cinncache baseline")
 
 
-@pytest.mark.parametrize(("method", "keys"), [("report", []), ("baseline", []), ("repro", ["fn_exp_add__0"])])
+@pytest.mark.parametrize(
+    ("method", "keys"), [("report", []), ("baseline", []), ("repro", ["17309936846221309475"])]
+)
 def test_python_api_follows_the_same_rules(method, keys):
     write = getattr(cinncache.read(BUILD), method)
     with pytest.raises(cinncache.Error, match="left untouched"):

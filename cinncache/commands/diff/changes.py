@@ -1,14 +1,15 @@
-"""The text, table and Markdown of what changed in one build, with its totals."""
+"""The text and table of what changed in one build, with its totals."""
 
 from collections.abc import Callable
 from itertools import groupby
+from operator import attrgetter
 from os.path import commonprefix
 from typing import Any
 
+from cinncache.commands.causes import cause_lines
 from cinncache.compare.differ import Change, Diff
 from cinncache.compare.totals import LIMITS, BothTotals, SideTotals
 from cinncache.model.entries import Entry
-from cinncache.output.formats import as_comment, markdown_table, markdown_text
 from cinncache.output.layout import (
     Cell,
     Table,
@@ -23,11 +24,10 @@ from cinncache.output.layout import (
     width,
     wrap,
 )
+from cinncache.words import plural
 
 _MOST_DETAILS = 8
 _MOST_CODE_LINES = 24
-_MARKDOWN_WIDTH = 110
-_MARKDOWN_DETAILS = 400
 TOTALS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "groups": ("groups", known),
     "entries": ("entries", known),
@@ -39,7 +39,8 @@ TOTALS: dict[str, tuple[str, Callable[[Any], str]]] = {
 
 def counts(result: Diff) -> str:
     kinds = ("changed", "regrouped", "added", "removed", "unknown")
-    return ", ".join([f"{result.same:,} same", *(f"{len(getattr(result, kind)):,} {kind}" for kind in kinds)])
+    parts = [f"{result.same:,} same", *(f"{len(getattr(result, kind)):,} {kind}" for kind in kinds)]
+    return ", ".join(parts) + (f"; {plural(len(result.problems), 'new problem')}" if result.problems else "")
 
 
 def _entry_lines(heading: str, entries: list[Entry]) -> list[str]:
@@ -62,16 +63,21 @@ def _cut_round_differences(unified: list[str], room: int) -> list[str]:
     return [line if len(line) <= room else f"{line[: room - 3]}..." for line in lines]
 
 
-def _change(change: Change, verbose: bool) -> list[str]:
+def short_diff(change: Change, room: int) -> list[str]:
+    """The first of its changed lines, each cut to this width."""
+    unified = change.unified()
+    rest = ["... `diff --verbose` shows the rest"] if len(unified) > _MOST_CODE_LINES else []
+    return _cut_round_differences(unified, room)[:_MOST_CODE_LINES] + rest
+
+
+def change_lines(change: Change, verbose: bool, heading: str = "changed") -> list[str]:
     details = change.details
     if not verbose and len(details) > _MOST_DETAILS:
         details[_MOST_DETAILS:] = [f"and {len(details) - _MOST_DETAILS} more; --verbose shows all"]
-    unified = change.unified() if verbose or change.code else []
-    if not verbose:
-        rest = ["... --verbose shows the rest"] if len(unified) > _MOST_CODE_LINES else []
-        unified = _cut_round_differences(unified, width() - 4)[:_MOST_CODE_LINES] + rest
+    unified = short_diff(change, width() - 4) if change.code else []
+    unified = change.unified() if verbose else unified
     return [
-        f"changed: {', '.join(change.kinds)}",
+        f"{heading}: {', '.join(change.kinds)}",
         *labelled(change.old, "  old "),
         *labelled(change.new, "  new "),
         *(line for detail in details for line in wrap(detail, "    ", "      ")),
@@ -79,10 +85,10 @@ def _change(change: Change, verbose: bool) -> list[str]:
     ]
 
 
-def timing_table(result: Diff) -> Table:
+def timing_table(result: Diff, name: Callable[[Entry], str] = attrgetter("short_title")) -> Table:
     rows = [
         (
-            timing.entry.short_title,
+            name(timing.entry),
             duration(timing.old.ns_per_launch),
             duration(timing.new.ns_per_launch),
             f"{timing.new.ns_per_launch / timing.old.ns_per_launch - 1:+.0%}"
@@ -95,6 +101,17 @@ def timing_table(result: Diff) -> Table:
     return Table(("time per launch", "old", "new", "change", "registers"), rows)
 
 
+def unchecked_note(sides: list[SideTotals]) -> list[str]:
+    """Equal computations do not show that each group got the right one."""
+    count = sum(side.has_unchecked_hits for side in sides)
+    where = f" in {plural(count, 'model')}" if len(sides) > 1 else ""
+    return (
+        [f"not every cache hit could be checked for a collision{where}; see `cinncache check`"]
+        if count
+        else []
+    )
+
+
 def reuse_notes(result: Diff) -> list[str]:
     return [
         f"groups that use {shorten(r.entry.short_title, 60)}: {r.old_groups} -> {r.new_groups}"
@@ -102,7 +119,14 @@ def reuse_notes(result: Diff) -> list[str]:
     ]
 
 
+def unreplaced(result: Diff) -> tuple[list[Entry], list[Entry]]:
+    """The added and the removed entries that are in no pair."""
+    new, old = {item.new.id for item in result.replaced}, {item.old.id for item in result.replaced}
+    return [e for e in result.added if e.id not in new], [e for e in result.removed if e.id not in old]
+
+
 def change_blocks(result: Diff, verbose: bool = False) -> list[list[str]]:
+    added, removed = unreplaced(result)
     regrouped = (
         [
             "regrouped: the same ops, " + ("split" if len(item.new) > len(item.old) else "fused"),
@@ -112,10 +136,11 @@ def change_blocks(result: Diff, verbose: bool = False) -> list[list[str]]:
         for item in result.regrouped
     )
     return [
-        *(_change(change, verbose) for change in result.changed),
+        *(change_lines(change, verbose) for change in result.changed),
         *regrouped,
-        _entry_lines("added:", result.added),
-        _entry_lines("removed:", result.removed),
+        *(change_lines(change, verbose, "replaced") for change in result.replaced),
+        _entry_lines("added:", added),
+        _entry_lines("removed:", removed),
         _entry_lines(f"unknown, in {result.old}:", result.unknown_old),
         _entry_lines(f"unknown, in {result.new}:", result.unknown_new),
     ]
@@ -124,10 +149,11 @@ def change_blocks(result: Diff, verbose: bool = False) -> list[list[str]]:
 def text(result: Diff, verbose: bool = False) -> str:
     return paragraphs(
         [counts(result), *remarks("exceeded", broken_limits(result))],
+        *(cause_lines(cause, []) for cause in result.problems),
         *change_blocks(result, verbose),
         columns(totals_table(result.totals), right=(1, 2, 3)),
         columns(timing_table(result), (0,), (1, 2, 3, 4)),
-        remarks("note", reuse_notes(result)),
+        remarks("note", reuse_notes(result) + unchecked_note([result.totals.new])),
         remarks("hint", result.hints),
     )
 
@@ -152,37 +178,8 @@ def table(result: Diff) -> Table:
     rows += [
         ("exceeded", None, None, *pair) for pair in zip(result.exceeded, broken_limits(result), strict=True)
     ]
+    rows += [("problem", None, None, cause.kind, cause.problem.headline) for cause in result.problems]
     return Table(("status", "old", "new", "kinds", "details"), rows)
-
-
-def markdown(result: Diff, verbose: bool = False) -> str:
-    """For a pull request."""
-    changes, *rest = markdown_blocks(result, verbose)
-    blocks = [[f"**{counts(result)}**"], changes, markdown_table(totals_table(result.totals)), *rest]
-    return paragraphs(*blocks) if verbose else as_comment(blocks)
-
-
-def markdown_blocks(result: Diff, verbose: bool) -> list[list[str]]:
-    """The table of changes first."""
-    listing = table(result)
-    rows = [
-        (
-            status,
-            *(name and " ".join(shorten(word, 48) for word in str(name).split()) for name in (old, new)),
-            kinds,
-            details if verbose or not details else shorten(str(details), _MARKDOWN_DETAILS),
-        )
-        for status, old, new, kinds, details in listing.rows
-    ]
-    blocks = [markdown_table(Table(listing.headers, rows)), markdown_table(timing_table(result))]
-    with_code = [change for change in result.changed if change.code]
-    for change in result.changed if verbose else with_code[:_MOST_DETAILS]:
-        unified = change.unified()
-        if not verbose:
-            unified = _cut_round_differences(unified, _MARKDOWN_WIDTH)[:_MOST_CODE_LINES]
-        body = [line.replace("```", "'''") for line in unified]
-        blocks += [[markdown_text(change.new.short_title)], ["\n".join(["```diff", *body, "```"])]]
-    return [*blocks, [f"- {markdown_text(note)}" for note in reuse_notes(result)]]
 
 
 def total_text(totals: SideTotals | None, key: str) -> str | None:

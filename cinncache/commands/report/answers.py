@@ -10,7 +10,7 @@ from cinncache.advice import Setting
 from cinncache.catalog.prints import load_groups, shown_computations
 from cinncache.catalog.views import BuildView
 from cinncache.commands.accuracy import FailedCheck, explain_checks
-from cinncache.commands.audit import Audit, audit_build, collision_details
+from cinncache.commands.audit import Audit, audit_build
 from cinncache.commands.errors import FirstCause, first_causes
 from cinncache.commands.lookup import repro_command
 from cinncache.commands.misses import Misses, explain_misses
@@ -20,6 +20,7 @@ from cinncache.commands.summary import Summary, summarise
 from cinncache.commands.top import CompileTimes, Top, rank_compilations, rank_entries
 from cinncache.commands.trace import ExecutorTrace, trace_build
 from cinncache.compare.differ import Diff
+from cinncache.compare.faults import collision_details
 from cinncache.compare.gate import Rules, diff_builds
 from cinncache.compare.sides import Side, whole
 from cinncache.errors import Error
@@ -52,6 +53,8 @@ class Report(Struct, frozen=True):
     errors: list[FirstCause]  # but for the failed checks
     checks: list[FailedCheck]
     checks_enabled: bool
+    has_cinn: bool
+    has_unchecked_hits: bool
     ranks: Ranks | None  # only if they differ
     audit: Audit | None
     trace: ExecutorTrace | None
@@ -112,6 +115,8 @@ def gather_report(view: BuildView, against: Side | None) -> Report:
         [error for error in first_causes(view) if error.kind != "accuracy"],
         checks,
         Setting.ACCURACY_PASS in view.totals.settings,
+        view.totals.has_cinn,
+        view.totals.has_unchecked_hits,
         ranks if ranks and ranks.differs else None,
         audit,
         trace,

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from cinncache.commands.lookup import no_match_lines
-from cinncache.commands.options import Force, Key, OneBuild, Output, key_text, open_sources
+from cinncache.commands.options import Force, Key, OneBuild, Output, open_sources
 from cinncache.commands.repro.plan import Repro, plan_repro
 from cinncache.commands.repro.script import script_text
 from cinncache.commands.source import parse_sizes
@@ -63,7 +63,7 @@ def command(
     Example:
       cinncache repro fn_exp_add__0 samples/failed-check -o repro.py
     """
-    sizes, key = parse_sizes(shape or []), key_text(key)
+    sizes = parse_sizes(shape or [])
     refuse_input(output, [store.address])
-    result = write_repro(open_sources(store, build)[0], key, output, sizes, force)
+    result = write_repro(open_sources(store, build, key=key)[0], key, output, sizes, force)
     return Answer(result, text, fails=not result.match).beside(output)

@@ -73,6 +73,8 @@ def merge(entry: Entry, code: Code) -> None:
                 Link(kernel.link.certainty, list(kernel.link.evidence)),
             )
         held.grid, held.block = held.grid or kernel.grid, held.block or kernel.block
+        held.shared_bytes = held.shared_bytes or kernel.shared_bytes
+        held.output_shapes = held.output_shapes or kernel.output_shapes
     first = code.kernels[0].link.evidence[0]
     if not any(item.file == first.file and item.role == first.role for item in entry.link.evidence):
         entry.link.evidence.append(first)
@@ -183,6 +185,7 @@ class KernelJoiner:
                 kernel.source_at = Evidence(file, printed.line, "source")
                 if printed.grid and printed.block:
                     kernel.grid, kernel.block = _as_python(printed.grid), _as_python(printed.block)
+                kernel.shared_bytes, kernel.output_shapes = printed.shared_bytes, printed.output_shapes
                 code.kernels.append(kernel)
                 code.complete &= module.complete
                 if not (module.complete or module.is_host):

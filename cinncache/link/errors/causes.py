@@ -78,7 +78,9 @@ def _describe(report: ErrorReport, suspects: list[Dumps], culprits: Culprits) ->
     elif failure.kind == "compile":
         culprits.link_compile(failure, report)
     elif failure.kind == "kernel":
-        culprits.link_kernel(failure, host)
+        culprits.link_kernel(
+            failure, host, is_late=report.form != "sanitizer" and signs.is_sticky(failure.message or "")
+        )
     return failure
 
 
@@ -143,8 +145,8 @@ def kind_of(failure: Problem, report: ErrorReport, *, was_compiling: bool) -> Ki
         return "accuracy"
     if report.form == "compile" or signs.is_wrapper(message):
         return "compile"
-    if report.form == "assertion":
-        return "op"
+    if report.is_from_device:
+        return "kernel" if " in fn_" in message else "op"
     if report.form == "exception" or signs.is_sigterm(message) or signs.is_at_exit(texts):
         return "fatal"
     if signs.runs_kernel([failure.op or "", *texts]) and not was_compiling:
@@ -152,7 +154,9 @@ def kind_of(failure: Problem, report: ErrorReport, *, was_compiling: bool) -> Ki
     if report.form == "executor":
         is_ops = failure.op or signs.is_paddles(message) or signs.is_sticky(message)
         return "op" if is_ops else "fatal"
-    return "compile" if was_compiling or signs.lies_in_cinn(texts) else "fatal"
+    if signs.lies_in_cinn(texts) or (was_compiling and report.form != "test"):
+        return "compile"
+    return "op" if report.form == "test" and signs.is_paddles(message) else "fatal"
 
 
 def notes_on(failure: Problem, report: ErrorReport) -> list[str]:
@@ -161,18 +165,26 @@ def notes_on(failure: Problem, report: ErrorReport) -> list[str]:
         notes.append(
             "This only says that a compile thread failed. The log lacks the E record with the cause."
         )
-    files = {diagnostic.file for diagnostic in signs.diagnostics(message)}
-    if files and signs.GENERATED not in files:
+    if signs.lacks_file(message):
+        notes.append(
+            "A library or header is missing, so the installation is at fault and not any group. "
+            "Check that CUDA and Paddle are installed whole, and LD_LIBRARY_PATH."
+        )
+    elif signs.is_installations(message):
         notes.append(
             "NVRTC failed in a header, so the group's code is not at fault. "
             "Check that CUDA's headers are those of this NVRTC."
         )
-    if signs.is_sticky(message):
+    if "op [cinn_op." in message:
+        notes.append("CINN left one of its own ops outside a group, and Paddle has no kernel for it.")
+    late = next((later for later in report.following if signs.is_sticky(later.message)), None)
+    if not report.is_from_device and (signs.may_be_late(message) or (late and not failure.is_check)):
         notes.append(
-            "CUDA reports such an error at a later call, so it only surfaced here. An earlier kernel may be "
-            "the cause. With CUDA_LAUNCH_BLOCKING=1 it is reported at the kernel that failed."
+            "CUDA reports a kernel's fault at a later call, so an earlier kernel may be the cause. "
+            "With CUDA_LAUNCH_BLOCKING=1 or FLAGS_check_cuda_error=1, it is reported "
+            "at the kernel that failed."
         )
-    elif late := next((later for later in report.following if signs.is_sticky(later.message)), None):
+    elif late:
         where = late.incident.raised.python_line if late.incident.raised else None
         notes.append(f"The CUDA error {f'at {where}' if where else 'that follows'} only surfaced there.")
     if signs.is_at_exit(text for later in (report, *report.following) for text in _texts(later)):

@@ -47,18 +47,28 @@ def open_batch(process: Process, entries: list[Entry], file: str, line: int) -> 
         if (start := _start_of_open_batch(log, until)) is None:
             continue
         own = [entry for entry in entries if entry.link.evidence and entry.link.evidence[0].file == log.file]
-        walked = [entry for entry in own if start <= entry.link.evidence[0].line <= (until or 1 << 62)]
+        lines = range(start, (until or 1 << 62) + 1)
+        walked = [entry for entry in own if any(line in lines for line in _walked_at(entry))]
         waiting = [entry for entry in walked if entry.state in ("unfinished", "seen")]
         if walked and not waiting:  # they were compiled after all
             continue
         by_host = {entry.title: entry for entry in waiting}
+        works = [work for work in log.compilations if work.line in lines]
+        # A thread that fails takes no other group, but it may in a later batch, if the program goes on.
+        last = {thread: work for work in works for thread in work.threads}
         begun = [
             (by_host[work.host], work)
-            for work in log.compilations
-            if work.host in by_host and start <= work.line <= (until or work.line) and not work.is_over
+            for work in works
+            if work.host in by_host and not work.ended_at and all(last[own] is work for own in work.threads)
         ]
         return OpenBatch(waiting, begun, not (log.is_damaged or log.interleaved))
     return None
+
+
+def _walked_at(entry: Entry) -> list[int]:
+    """A hash that failed to compile is walked again if the program tries again."""
+    again = entry.served if entry.state in ("unfinished", "seen") else []
+    return [entry.link.evidence[0].line, *(g.link.evidence[0].line for g in again if g.has_record)]
 
 
 def _start_of_open_batch(log: ThreadLog, until: int | None) -> int | None:
@@ -93,11 +103,12 @@ class Culprits:
         found = (open_batch(p, self._by_process[p.label], *place) for p in report.suspects)
         return [batch for batch in found if batch]
 
-    def link_kernel(self, failure: Problem, host: str | None) -> None:
+    def link_kernel(self, failure: Problem, host: str | None, *, is_late: bool) -> None:
         """`host` is that of the `jit_kernel` op which failed."""
-        is_sure = failure.process_is_known and not signs.is_sticky(failure.message or "")
+        is_sure = failure.process_is_known and not is_late
         entries = [entry for process in failure.processes for entry in self._by_process[process]]
         found = entries_of_host(EntriesInMemory(entries), host) if host else _named(failure, entries)
+        found = found or _named(failure, self._only_code)
         failure.matches = [Match(entry, "exact" if is_sure else "candidate") for entry in found]
 
     def link_compile(self, failure: Problem, report: ErrorReport) -> None:

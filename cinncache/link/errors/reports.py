@@ -12,6 +12,7 @@ from cinncache.link.processes.identity import stream_name
 
 _RANKS_OWN_FILE = re.compile(r"workerlog\.\d+(?:\.\w+)?")
 _MOST_CAUSES_TRIED = 8
+_COMPARED_CHARACTERS = 60
 
 
 class ErrorReport(Struct):
@@ -27,6 +28,10 @@ class ErrorReport(Struct):
     @property
     def form(self) -> str:
         return self.incident.alarm.form if self.incident.alarm else "executor"
+
+    @property
+    def is_from_device(self) -> bool:
+        return bool(self.incident.alarm and self.incident.alarm.is_from_device)
 
     @property
     def message(self) -> str:
@@ -74,9 +79,12 @@ def first_causes(reports: list[ErrorReport]) -> list[ErrorReport]:
     """Each has the others in its `following`. An exception that the program caught is left out."""
 
     def order(report: ErrorReport) -> tuple[bool, ...]:
-        """Stdout is buffered, so an assertion may stand below the errors that it caused, or elsewhere."""
+        """Stdout is buffered, so an assertion may stand below the errors that it caused, or elsewhere.
+
+        pytest prints a test's exception above what the test logged.
+        """
         is_stdout = not any(log.thread for log in report.item.sorted.logs[:1])
-        return report.form != "assertion", report.is_copy, is_stdout
+        return not report.is_from_device, report.form == "test", report.is_copy, is_stdout
 
     causes: list[ErrorReport] = []
     by_process: defaultdict[object, list[ErrorReport]] = defaultdict(list)
@@ -95,12 +103,21 @@ def first_causes(reports: list[ErrorReport]) -> list[ErrorReport]:
 
 
 def _follows_from(later: ErrorReport, cause: ErrorReport) -> bool:
-    if later.form == "assertion":
+    if later.is_from_device:
         return False
-    on_device = cause.form == "assertion" or signs.is_sticky(cause.message)
-    if signs.is_sticky(later.message) and on_device:
+    on_device = cause.is_from_device or signs.is_sticky(cause.message)
+    if signs.may_be_late(later.message) and on_device:
         return True
-    if later.item is cause.item and later.incident.line < cause.incident.line and cause.form != "assertion":
+    if later.form == "test":
+        if signs.is_wrapper(later.message):
+            return cause.form == "compile"
+        text = cause.message.partition("\n")[0].partition(": ")[2]
+        return (
+            cause.form != "test"
+            and text[:_COMPARED_CHARACTERS] in later.message
+            and bool(text or not cause.message)
+        )
+    if later.item is cause.item and later.incident.line < cause.incident.line and not cause.is_from_device:
         return False
     if signs.is_wrapper(later.message):
         return cause.form == "compile" and not (signs.is_wrapper(cause.message) and cause.incident.went_on)

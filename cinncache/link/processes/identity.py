@@ -6,9 +6,10 @@ from collections import Counter, defaultdict
 
 from cinncache.ir.names import name_before
 from cinncache.link.inputs import Input, Process, ThreadLog
+from cinncache.link.processes.ranks import starts_cinn
 from cinncache.readers.records.cache import Construct, FuncName, HashKey, Insert
 from cinncache.readers.records.ir_dumps import KernelCall
-from cinncache.readers.records.starts import CINN_START, GLOG_START, Start
+from cinncache.readers.records.starts import GLOG_START, Start
 
 _STREAM_WORD = re.compile(r"(?:std)?(?:out|err)|output|error|log|txt|gz|xz|bz2|zst|[oe](?:[0-9]+)?")
 
@@ -97,8 +98,11 @@ def _continues(log: ThreadLog, process: Process) -> bool:
     if names := _names([log], Construct):
         earlier = _names(process.logs, Construct)
         return names.isdisjoint(earlier) and any(name_before(name) in earlier for name in names)
-    announced = any(isinstance(event, Start) and event.marker == CINN_START for _, event in process.events())
-    return announced and not log.interleaved and any(isinstance(event, HashKey) for event in log.events)
+    return (
+        starts_cinn(process)
+        and not log.interleaved
+        and any(isinstance(event, HashKey) for event in log.events)
+    )
 
 
 def _join_stdout(processes: list[Process], inputs: list[Input]) -> list[Process]:

@@ -36,7 +36,7 @@ class Incidents:
 
     def add_alarm(self, incident: Incident) -> None:
         """Each thread of the GPU prints a failed assertion, with its own values."""
-        if incident.alarm and incident.alarm.form == "assertion":
+        if incident.alarm and incident.alarm.is_from_device:
             key = (assertion_site(incident.alarm.message), incident.quoted_rank, *incident.suspects)
             if (first := self._assertions.setdefault(key, incident)) is not incident:
                 first.count += 1

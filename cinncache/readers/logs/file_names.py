@@ -17,6 +17,10 @@ _EXTENSIONS = re.compile(rf"(?i)(?<=.)(?:(?:\.(?:{_KNOWN}))+(?:\.[0-9]{{1,3}})?)
 _OF_ONE_RUN = re.compile(
     r"(?i)(?:worker|rank|node|gpu|host|pod|default|launch|run|log|std|out|err)+\w{0,3}(?:[-_.].*|\d*)"
 )
+# `workerlog.3`, `rank3.err` or `rank_3/stderr.log`. The number in `rank3.log.1` is that of a rotated part.
+_RANK = re.compile(
+    r"(?i)(.*(?<![a-z])(?:worker(?:log)?|rank|trainer)[-_.]?)([0-9]{1,6})([^0-9/]*(?:/[^0-9/]*)?)"
+)
 _SECRET_NAME = re.compile(r"(?:envlog\.(?:init\.)?\d+|backup_env\.\d+\.json)(?:\.(?:gz|xz|bz2|zst))?")
 SECRETS_START = b"environ({"  # of `<job>.<pod>.log`, whose name a user's own log may have too
 SECRETS_REMARK = "a launcher's copy of the environment, which is never read"
@@ -44,6 +48,12 @@ def model_names(labels: Sequence[str], folder: str | None, build: str) -> list[s
 def looks_like_suite(names: Sequence[str]) -> bool:
     """Whether logs of these names are of several models, and not of one run's ranks."""
     return len({name for name in names if not _OF_ONE_RUN.fullmatch(name)}) > 1
+
+
+def rank_in(path: str) -> tuple[str, int, str] | None:
+    """For the log of a rank: the path before its number, the number, and the rest less any compression."""
+    found = _RANK.fullmatch(re.sub(r"\.(?:gz|xz|bz2|zst)$", "", path))
+    return (found[1], int(found[2]), found[3]) if found else None
 
 
 def printable(path: str) -> str:

@@ -19,6 +19,7 @@ FIRST_WORDS = b"WARNING: Logging before InitGoogle"
 SAMPLE_BYTES = 32 << 10
 _WIDTHS = range(30, 500)
 _LEAST_BROKEN_LINES = 2
+_MOST_FILE_NAMES = 200
 _LINE_START = re.compile(rb"\) = |Output is|\.cc:\d+\]")
 # What is left of a name or hash that ended the line before.
 # Another writer's lines may lie between the two parts.
@@ -26,6 +27,17 @@ REST_OF_NAME = re.compile(
     rb"(?:\w*_\d*|\d+|\w{30,}|(?:[^\n%\]]{0,200}\n){1,2}(?:\w*_\d*|\d+))(?:, res index \d+)?[ \t]*$",
     re.MULTILINE,
 )
+
+
+def last_header(block: bytes) -> re.Match[bytes] | None:
+    """Searched from the end. A traceback may name source files too, and those are passed over."""
+    end = len(block)
+    for _ in range(_MOST_FILE_NAMES):
+        if (end := block.rfind(b".cc:", 0, end)) < 0:
+            break
+        if header := HEADER.search(block, max(block.rfind(b"\n", 0, end) + 1, end - 300), end + 16):
+            return header
+    return None
 
 
 def wrap_width(sample: bytes) -> int | None:

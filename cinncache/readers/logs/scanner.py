@@ -59,7 +59,8 @@ class Scanner:
         self.lines = 0
         self.long_line: int | None = None  # the first that was past the limit
         self.saw_glog = False
-        self._reader = reader
+        self.last_record: str | None = None  # its time
+        self.reader = reader
         self._database = _compile(tuple(triggers))
         self._streams = Streams()
         self._last_line = b""
@@ -67,13 +68,15 @@ class Scanner:
         self._repeat_bytes = 0
 
     def __iter__(self) -> Iterator[tuple[int, Record]]:
-        for block in self._reader:
+        for block in self.reader:
             first_line = self.lines + 1
             if isinstance(block, CutBlock):
                 self.long_line = self.long_line or first_line
             if not self.saw_glog:
                 any_header = _compile((rb"\.\d{6} +\d+ [^\s:]+:\d+\]",), hyperscan.HS_FLAG_SINGLEMATCH)
                 self.saw_glog = bool(_search(any_header, block))
+            if self.saw_glog and (header := glog.last_header(block)):
+                self.last_record = header[1].decode()
             yield from self._records_in(block, first_line)
             self._after_block(block, first_line)
             self._last_line = block[block.rfind(b"\n", 0, -1) + 1 :]
@@ -136,7 +139,7 @@ class Scanner:
             if not found or found.start() >= position:
                 break
             header, at = found, found.end()
-        record = Record(self._reader, self._streams, block, end + 1, line, block[at:end])
+        record = Record(self.reader, self._streams, block, end + 1, line, block[at:end])
         before = block[start : header.start() if header else min(position, start + MAX_PREFIX_BYTES)]
         if not header:
             previous = block[block.rfind(b"\n", 0, start - 1) + 1 : start] if start else self._last_line

@@ -1,10 +1,15 @@
 """Generated code, in a dump, a log or a paste: device kernels, and the host functions that launch them."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 from itertools import chain, islice
+
+from msgspec.structs import replace
 
 from cinncache.ir.brackets import PirSyntaxError, read_list
 from cinncache.ir.code import NAME_MARK
+from cinncache.ir.dims import Renumbering
 from cinncache.ir.expr import parse_size, to_text
 from cinncache.readers.facts import Fact, Notes, reads, text_of
 from cinncache.readers.logs import glog
@@ -22,6 +27,8 @@ _MAX_LINES = 5000
 _HOST_START = re.compile(
     rb"function \w+ \(kernel_args, kernel_args_num, kernel_stream\)|cinn_call_\w+_kernel\("
 )
+_SHAPE_FUNCTION = re.compile(rb"function \w+_infer_shape \(")
+_SET_DIM = re.compile(r"infer_shape_set_value\((\d+), \d+, (.*), tensor_shape_args\)")
 _CALL = re.compile(r"cinn_call_\w+_kernel(?=\(fn_\w*_kernel,)")
 
 
@@ -30,6 +37,8 @@ class KernelCode(Fact, frozen=True, tag="kernel code"):
     source: str | None  # the digest of its code; None if that is cut or not given
     grid: tuple[str, ...] | None = None  # expressions over the symbols, as `to_text` prints them
     block: tuple[str, ...] | None = None
+    shared_bytes: str | None = None  # likewise
+    output_shapes: str | None = None  # as `_read_shapes` spells them
 
 
 class Module(Fact, frozen=True, tag="module"):
@@ -147,7 +156,8 @@ def read_host_function(record: Record, notes: Notes) -> Module | None:
     kernels: list[KernelCode] = []
     depth = branches = 0
     closed = False
-    for line, raw in chain([(record.line, record.message)], islice(record.following(), _MAX_LINES)):
+    lines = chain([(record.line, record.message)], islice(record.following(), _MAX_LINES))
+    for line, raw in lines:
         if line > record.line and (glog.HEADER_END.search(raw) or raw.lstrip().startswith(b"function ")):
             break
         notes.claim("host function", record, line)
@@ -161,7 +171,33 @@ def read_host_function(record: Record, notes: Notes) -> Module | None:
     complete = closed and branches in (0, len(kernels))
     if not (kernels):
         return None
-    return Module(record.line, tuple(reversed(kernels)), complete, is_host=True)
+    shapes = _read_shapes(lines) if closed else None
+    kernels = [replace(kernel, output_shapes=shapes) for kernel in reversed(kernels)]
+    return Module(record.line, tuple(kernels), complete, is_host=True)
+
+
+def _read_shapes(lines: Iterator[tuple[int, bytes]]) -> str | None:
+    """What the shape function in the next lines sets. None if it is not there, or not whole.
+
+    Outputs come in any order and symbols have any number, so this sorts the former and renumbers the latter.
+    """
+    if not _SHAPE_FUNCTION.search(next(lines, (0, b""))[1]):
+        return None
+    symbols, depth = Renumbering(), 0
+    dims: defaultdict[str, list[str]] = defaultdict(list)
+    for _, raw in lines:
+        text = text_of(raw).strip()
+        if found := _SET_DIM.fullmatch(text):
+            if (size := parse_size(found[2])) is None:
+                return None
+            dims[found[1]].append(symbols.text(to_text(size)))
+        elif text.startswith("int"):
+            symbols.text(text)
+        elif not text.startswith(("{", "}", "if (")):
+            return None
+        if (depth := depth + text.count("{") - text.count("}")) <= 0:
+            return ", ".join(sorted(f"[{', '.join(own)}]" for own in dims.values())) or "[]"
+    return None
 
 
 def _read_call(line: int, text: str) -> KernelCode | None:
@@ -175,4 +211,5 @@ def _read_call(line: int, text: str) -> KernelCode | None:
     sizes = [parse_size(argument) for argument in arguments[3:9]]
     spelled = tuple(to_text(size) for size in sizes if size is not None)
     grid, block = (spelled[:3], spelled[3:]) if len(spelled) == 6 else (None, None)
-    return KernelCode(line, arguments[0], None, grid, block)
+    shared = parse_size(arguments[9]) if len(arguments) > 10 else None
+    return KernelCode(line, arguments[0], None, grid, block, None if shared is None else to_text(shared))

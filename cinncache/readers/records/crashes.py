@@ -11,7 +11,8 @@ from cinncache.readers.logs.records import Record
 
 # compile: an exception in the compiler. check: an F record. terminate: an exception that C++ did not catch.
 # assertion: one that failed on the device. exception: Python's, from no op. signal: made from a Crash.
-AlarmForm = Literal["compile", "check", "terminate", "assertion", "exception", "signal"]
+# test: the exception of a failed test. sanitizer: a fault that compute-sanitizer found.
+AlarmForm = Literal["compile", "check", "terminate", "assertion", "exception", "signal", "test", "sanitizer"]
 _MOST_LINES_READ = 400
 _MOST_LINES_KEPT = 60
 _MOST_FRAMES = 40
@@ -19,7 +20,7 @@ _LONGEST_LINE = 2000
 _LONGEST_FRAME = 300
 _THROWN_AT = re.compile(r"\(at \S+:\d+\)\s*$")
 _OTHER_OUTPUT = re.compile(
-    r"terminate called|Traceback \(most|\*\*\* Check failure|Aborted|LAUNCH |```|-{20,}\s*$"
+    r"terminate called|Traceback \(most|\*\*\* Check failure|Aborted|LAUNCH |```|[-=]{20,}\s*$"
 )
 _SUMMARY = "Error Message Summary:"
 _NVRTC = re.compile(rb"(?:\w{1,40}Error: )?(?:\(Fatal\) )?NVRTC compilation failed")
@@ -27,6 +28,15 @@ _CPP_FRAME = re.compile(r"\s*(?:\d{1,4} +|@ +0x[0-9a-f]+ +)(\S.*)")
 _SIGNAL = re.compile(rb"FatalError: `[^`]+` is detected.*")
 _PID = re.compile(rb"received by PID (\d{1,18})")
 _ASSERTION = re.compile(rb"Error: \S+:\d+ Assertion `.*")
+_DIAGNOSTIC = re.compile(r"\S+\(\d+\): (?:catastrophic )?(?:error|warning)|nvrtc: error")
+_SANITIZER = re.compile(
+    rb"={9} ((?:Invalid|Uninitialized|Misaligned|Barrier|Illegal|Out-of-range|Error: Race) .*)"
+)
+_SANITIZER_PLACE = re.compile(rb"\bat (?:0x[0-9a-f]+ in )?(?:\S+:\d+:)?(?:void )?([A-Za-z_][\w:]*)")
+_SHELL = re.compile(
+    rb"((?:Segmentation fault|Aborted|Bus error|Illegal instruction|Floating point exception)"
+    rb" +\(core dumped\))|: line \d+: +\d+ (Killed) "
+)
 _WHAT = re.compile(r"\s*what\(\): *(.*)")
 
 
@@ -47,6 +57,11 @@ class Alarm(Fact, frozen=True, tag="alarm"):
     python_line: str | None = None
     is_chained: bool = False  # Python raised it because of the exception above it
     pid: int | None = None
+
+    @property
+    def is_from_device(self) -> bool:
+        """Each thread of the GPU prints it, and on stdout."""
+        return self.form in ("assertion", "sanitizer")
 
 
 def whole_message(first: str, record: Record, after: int = 0) -> tuple[str, int]:
@@ -74,6 +89,18 @@ def whole_message(first: str, record: Record, after: int = 0) -> tuple[str, int]
     if is_nvrtc:
         return (_joined(kept), last)
     return (_joined(kept[:1]), max(after, record.line))
+
+
+def lines_below(record: Record, after: int) -> list[str]:
+    """The lines after this one, up to the next record or other known output."""
+    rest = (raw for line, raw in record.following() if line > after)
+    lines = []
+    for raw in islice(rest, _MOST_LINES_KEPT):
+        text = text_of(raw[:_LONGEST_LINE]).rstrip()
+        if glog.HEADER_END.search(raw) or _OTHER_OUTPUT.match(text.lstrip()):
+            break
+        lines.append(text)
+    return lines
 
 
 def _joined(lines: list[str]) -> str:
@@ -109,6 +136,9 @@ def read_fatal_record(record: Record, notes: Notes) -> Alarm | None:
     lines = [text_of(raw) for _, raw in islice(record.following(), _MOST_FRAMES)]
     frames = _frames_in(line for line in lines if line.lstrip().startswith("@"))
     message = text_of(record.message[:_LONGEST_LINE]).strip() or "a fatal record with no message"
+    below = lines_below(record, record.line)
+    if any(map(_DIAGNOSTIC.search, (message, *below[:3]))):  # NVRTC's log
+        message = _joined([message, *below])
     return Alarm(record.line, "check", message, frames[::-1])
 
 
@@ -131,6 +161,28 @@ def read_assertion(record: Record, notes: Notes) -> Alarm | None:
     if not (found):
         return None
     return Alarm(record.line, "assertion", text_of(found[0][:_LONGEST_LINE]).strip())
+
+
+@reads(rb"======== (Invalid|Uninitialized|Misaligned|Barrier|Illegal|Out-of-range|Error: Race) ")
+def read_sanitizer(record: Record, notes: Notes) -> Alarm | None:
+    """`========= Invalid __global__ read of size 4 bytes`, and below it `at <kernel>+0x1a0`."""
+    if not (found := _SANITIZER.search(record.message)):
+        return None
+    fault = found[1][:_LONGEST_LINE]
+    record.starts_at(found.start())
+    lines = (fault, *(raw for _, raw in islice(record.following(), 2)))
+    place = next(filter(None, map(_SANITIZER_PLACE.search, lines)), None)
+    where = f" in {text_of(place[1])}" if place else ""
+    what = text_of(fault.partition(b" at ")[0]).strip()
+    return Alarm(record.line, "sanitizer", f"compute-sanitizer: {what}{where}")
+
+
+@reads(rb"\(core dumped\)|\d Killed ")
+def read_shells_report(record: Record, notes: Notes) -> Alarm | None:
+    """What the shell says of a process that a signal ended. Paddle prints nothing of SIGKILL."""
+    if record.thread is not None or not (found := _SHELL.search(record.message)):
+        return None
+    return Alarm(record.line, "signal", " ".join(text_of(found[1] or found[2]).split()))
 
 
 @reads(rb"C\+\+ Traceback ")

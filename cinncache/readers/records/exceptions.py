@@ -1,16 +1,18 @@
-"""The records of a failed op, and Python's tracebacks."""
+"""The records of a failed op, and Python's exceptions: in a traceback, in pytest's report, or alone."""
 
 import re
-from itertools import islice
+from itertools import islice, takewhile
 
 from msgspec import Struct
 
 from cinncache.readers.facts import Fact, Notes, reads, reads_line, text_of
 from cinncache.readers.logs.records import Record
-from cinncache.readers.records.crashes import Alarm, whole_message
+from cinncache.readers.records.crashes import Alarm, AlarmForm, lines_below, whole_message
 
 _MAX_TRACEBACK_LINES = 2000
 _MAX_MESSAGE_BYTES = 20_000
+_MOST_LINES_WITHOUT_FRAMES = 20
+_MOST_TEXT_LINES = 8
 # The second form is for names that do not come from CINN; `%s` and `{name}` are quoted source code.
 _CHECK = re.compile(
     r"Accuracy check failed, kernel name (?:(fn_\w*)(?![^\s,.)\\\"'`])|([^\s,%{\"'][^\s,]*))"
@@ -28,7 +30,19 @@ _EAGER_ERROR = re.compile(r"\w+: \(\w+\) ")
 _OTHER_EXCEPTION = re.compile(
     r"[\w.]+(?:Error|Exception|Interrupt|Exit)\b|(?:\w+\.)*[A-Z][a-z]+[A-Z]\w*(?:: |$)"
 )
-_FROM_COMPILER = re.compile(r"Parallel compile |NVRTC compilation failed")
+_FROM_COMPILER = re.compile(
+    r"Parallel compile |NVRTC compilation failed|\(at \S*paddle/cinn/(?!runtime/)|op \[cinn_op\.\w+\] kernel"
+)
+_TYPES = (
+    "InvalidArgument|NotFound|OutOfRange|AlreadyExists|ResourceExhausted|PreconditionNotMet|InvalidType"
+    "|PermissionDenied|ExecutionTimeout|Unimplemented|Unavailable|Fatal|External"
+)
+# As Python shows one of Paddle's errors, and as its C++ does.
+PADDLE_ERROR = re.compile(rf"\b(?:{_TYPES})(?:Error:|\))")
+_ALONE = re.compile(rf"\b(?:(\w+Error: \((?:{_TYPES})\) )|(?:{_TYPES})Error: )".encode())
+_IS_QUOTED = re.compile(rb"[\"'`#]|\braise |\bexcept |(?:FAILED|ERROR) \S+.* - |(?:^|\s)E {3}")
+_TEST_ERROR = re.compile(rb"(?:^|(?<=\s))E {3,}(?=assert |Failed: |[\w.]*(?:Error|Exception|Exit)(?::|\s*$))")
+_TEST_SUMMARY = re.compile(rb"(?:^|(?<=\s))FAILED (\S+\.py::\S+)(?: - (.*))?$")
 _HANDLED = b"During handling of the above exception"
 _LIBRARY = re.compile(r"(?:site|dist)-packages|/lib/python[0-9.]*/|^<")
 
@@ -139,15 +153,18 @@ def read_chain_note(record: Record, notes: Notes) -> None:
 def read_traceback(record: Record, notes: Notes) -> Raised | Alarm | None:
     """A Python traceback. It ends in the error of one of Paddle's ops, of the compiler, or of Python code."""
     heading = _HEADING.search(record.message)
-    if not heading or heading[0].startswith(b"C++") or notes.is_claimed("ignored", record):
+    if not heading or heading[0].startswith(b"C++"):
         return None
     record.starts_at(heading.start())
     end = _end_of_traceback(record)
-    if not end:
+    if not end or (not end.has_frames and end.line - record.line > _MOST_LINES_WITHOUT_FRAMES):
         return None
     is_chained = notes.is_claimed("chained", record)
-    if end.in_compiler or _FROM_COMPILER.search(end.text):
-        message, last_line = whole_message(end.text, record, end.line)
+    message, last_line = whole_message(end.text, record, end.line)
+    notes.claim("exception", record, last_line)
+    if notes.is_claimed("ignored", record):
+        return None
+    if end.in_compiler or _FROM_COMPILER.search(end.text) or _is_compilers(message):
         notes.claim("error", record, last_line)
         return Alarm(end.line, "compile", message, (), end.python_line, is_chained)
     if _PADDLE_ERROR.match(end.text):
@@ -156,9 +173,79 @@ def read_traceback(record: Record, notes: Notes) -> Raised | Alarm | None:
             notes.claim("error", record, error.line)
             return error
     below = islice((raw for line, raw in record.following() if line > end.line), 3)
-    if not end.has_frames or any(_HANDLED in raw for raw in below):
+    if any(_HANDLED in raw for raw in below):
         return None
-    return Alarm(end.line, "exception", end.text.strip(), (), end.python_line, is_chained)
+    text = end.text.strip()
+    if text.endswith(":"):  # its text starts with a newline, as that of numpy's assertions does
+        text = _one_message([text, *lines_below(record, end.line)])
+    return Alarm(end.line, "exception", text, (), end.python_line, is_chained)
+
+
+def _is_compilers(message: str) -> bool:
+    return bool(_PADDLE_ERROR.match(message) and _FROM_COMPILER.search(message))
+
+
+def _one_message(lines: list[str]) -> str:
+    """Its first line is never only the exception's type, if there is more."""
+    first, *rest = [line.strip() for line in lines if line.strip()][:_MOST_TEXT_LINES]
+    if first.endswith(":") and rest:
+        first += f" {rest.pop(0)}"
+    return "\n".join([first, *rest])
+
+
+@reads(rb"Error: \([A-Z]|(Argument|Found|Range|Met|Unimplemented|Unavailable|Fatal|External)Error: ")
+def read_exception_alone(record: Record, notes: Notes) -> Alarm | None:
+    """The last line of one of Paddle's exceptions, pasted without its traceback or its header."""
+    found = _ALONE.search(record.message)
+    is_read = notes.is_claimed("error", record) or notes.is_claimed("exception", record)
+    if (
+        not found
+        or is_read
+        or record.thread is not None
+        or _IS_QUOTED.search(record.message, 0, found.start())
+    ):
+        return None
+    if _SENTENCE.search(record.message):
+        return None
+    record.starts_at(found.start())
+    message, last_line = whole_message(text_of(record.message[:_MAX_MESSAGE_BYTES]), record)
+    form: AlarmForm = "compile" if _FROM_COMPILER.search(message) else "exception"
+    if form != "compile" and not found[1]:  # the further lines of a record have this form too
+        return None
+    notes.claim("error", record, last_line)
+    return Alarm(record.line, form, message)
+
+
+@reads(rb"E {3,12}[A-Za-z]")
+def read_test_failure(record: Record, notes: Notes) -> Alarm | None:
+    """`E   ValueError: ...`: pytest's print of an exception, with an `E` before each line."""
+    found = _TEST_ERROR.search(record.message)
+    if not found or record.thread is not None or notes.is_claimed("exception", record):
+        return None
+    record.starts_at(found.start())
+    later = islice(record.following(), _MAX_TRACEBACK_LINES)
+    rest = [raw for _, raw in takewhile(lambda pair: pair[1][:2] in (b"E", b"E "), later)]
+    lines = [text_of(raw[1:_MAX_MESSAGE_BYTES]) for raw in (record.message, *rest)]
+    notes.claim("exception", record, record.line + len(rest))
+    if any(map(_CHECK.search, lines)):  # `read_error` takes that line
+        return None
+    notes.claim("error", record, record.line + len(rest))
+    below = islice((raw for line, raw in record.following() if line > record.line + len(rest)), 5)
+    if any(_HANDLED in raw for raw in below):
+        return None
+    # Under to_static, the user's frames come first.
+    start = next((at for at, line in enumerate(lines) if PADDLE_ERROR.search(line)), 0)
+    return Alarm(record.line, "test", _one_message(lines[start:]))
+
+
+@reads(rb"FAILED \S+\.py::")
+def read_test_summary(record: Record, notes: Notes) -> Alarm | None:
+    """`FAILED test_a.py::test_b - ValueError: ...`, which is all that `pytest --tb=no` prints."""
+    found = _TEST_SUMMARY.search(record.message.rstrip())
+    if not found or notes.has_read("exception", record):
+        return None
+    name, text = text_of(found[1][:_MAX_MESSAGE_BYTES]), text_of((found[2] or b"")[:_MAX_MESSAGE_BYTES])
+    return Alarm(record.line, "test", text or f"{name} failed")
 
 
 class _End(Struct, frozen=True):

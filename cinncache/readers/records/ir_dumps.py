@@ -13,6 +13,7 @@ from cinncache.ir.groups import YIELD
 from cinncache.ir.ops import OP_START
 from cinncache.ir.programs import (
     FUSION,
+    GROUP,
     JIT_KERNEL,
     PlacedOp,
     ProgramParser,
@@ -142,7 +143,7 @@ def read_program(record: Record, notes: Notes) -> list[Extracted] | None:
     return [dump, uses if heading[1] else replace(uses, slots=())]  # an interpreter prints one block only
 
 
-@reads(rb'= "?(cinn_runtime\.jit_kernel|cinn_op\.fusion|(pd_op\.)?accuracy_check)')
+@reads(rb'= "?(cinn_runtime\.jit_kernel|cinn_op\.(fusion|group)|(pd_op\.)?accuracy_check)')
 def read_from_kernel(record: Record, notes: Notes) -> KernelUses | None:
     """Any other dump, from its first kernel or check to the end of that block."""
     if record.thread is not None or record.stream in notes.skipping_dumps or notes.is_claimed("ir", record):
@@ -151,7 +152,9 @@ def read_from_kernel(record: Record, notes: Notes) -> KernelUses | None:
         return None
     record.starts_at(len(record.message[: op.start()].rstrip()))
     body = _read_ops(record, notes, text_of(record.message))[0].body
-    return kernel_uses(record.line, body, notes) if body else None
+    # Later passes split such an op into groups, so it stands for one only in a paste that has no others.
+    is_paste = Setting.PRINT_IR not in notes.settings and all(p.op.name != FUSION for p in walk(body))
+    return kernel_uses(record.line, body, notes, GROUP if is_paste else FUSION) if body else None
 
 
 def _read_ops(record: Record, notes: Notes, first_line: str) -> tuple[ProgramParser, bool]:
@@ -211,7 +214,7 @@ def _mends(parser: ProgramParser, text: str, line: int) -> bool:
         return False
 
 
-def kernel_uses(line: int, body: list[PlacedOp], notes: Notes) -> KernelUses:
+def kernel_uses(line: int, body: list[PlacedOp], notes: Notes, region: str = FUSION) -> KernelUses:
     """Follow each check's first operand, through copies, to the kernel that defines it."""
     defined_by: dict[str, tuple[PlacedOp, int]] = {}
     groups: list[PlacedOp] = []
@@ -220,7 +223,7 @@ def kernel_uses(line: int, body: list[PlacedOp], notes: Notes) -> KernelUses:
     for placed in walk(body):
         op = placed.op
         origin = defined_by.get(op.operands[0]) if op.operands else None
-        if is_group := op.name in (JIT_KERNEL, FUSION):
+        if is_group := op.name in (JIT_KERNEL, region):
             groups.append(placed)
             if op.name == JIT_KERNEL and not defined_by.keys().isdisjoint(op.results):
                 repeated = repeated or placed.line

@@ -1,0 +1,92 @@
+"""A problem in words, as `check`, `diff`, `errors` and `summary` show it."""
+
+import shlex
+
+from cinncache.compare.health import Cause
+from cinncache.model.problems import Problem
+from cinncache.output.layout import fields, labelled, namer, shorten, some, wrap
+
+_HEADINGS = {
+    "compile": "CINN failed to compile",
+    "kernel": "A CINN kernel failed",
+    "op": "An op failed",
+    "accuracy": "An accuracy check failed",
+    "fatal": "The process failed",
+    "collision": "The cache served the wrong kernel",
+    "unfinished": "A compilation never finished",
+    "incomplete-cache": "A folder of the disk cache is incomplete",
+    "silent-rank": "A rank is silent",
+}
+_MOST_GROUPS = 3
+_MOST_NOTES = 4
+_LONGEST_MESSAGE = 400
+
+
+def heading(failure: Problem) -> str:
+    if failure.kind == "op" and failure.op:
+        return f"{failure.op} failed"
+    return _HEADINGS[failure.kind]
+
+
+def brief_lines(failure: Problem, *, show_process: bool) -> list[str]:
+    """What it is, where, and in which group."""
+    where = f" in {some(failure.processes, 4)}" if show_process and failure.processes else ""
+    where = where if failure.process_is_known else where.replace(", ", " or ")
+    lines = wrap(f"{heading(failure)}{where} ({failure.evidence[0]})")
+    lines += wrap(shorten(failure.headline, _LONGEST_MESSAGE), "  ")
+    if len(failure.matches) == 1 and failure.matches[0].certainty != "candidate":
+        lines += labelled(failure.matches[0].entry, "  ran as " if failure.is_check else "  in ")
+    return lines
+
+
+def distinct_groups(cause: Cause) -> list[int]:
+    """The positions of its matches, less those that are the same group in another process."""
+    keys = [
+        match.entry.outline.structure if match.entry.outline else match.entry.title for match in cause.matches
+    ]
+    return sorted({key: at for at, key in reversed(list(enumerate(keys)))}.values())
+
+
+def workaround_text(cause: Cause) -> str | None:
+    found = cause.workaround
+    return " ".join(f"{name}={shlex.quote(value)}" for name, value in found.env.items()) if found else None
+
+
+def title_of(cause: Cause, ranks: list[str]) -> str:
+    """What it is, and in which processes if there are several."""
+    own = [process for process in cause.processes if process in ranks]
+    if not own or len(ranks) < 2:
+        return heading(cause.problem)
+    if len(own) == 1:
+        return f"{heading(cause.problem)} ({own[0]})"
+    if not cause.problem.process_is_known:
+        return f"{heading(cause.problem)} in one of {some(own, 4)}"
+    which = f"all {len(own):,} processes" if len(own) == len(ranks) else f"processes {namer(ranks)(own)}"
+    return f"{heading(cause.problem)} in {which}"
+
+
+def cause_lines(cause: Cause, ranks: list[str]) -> list[str]:
+    lines = wrap(f"{cause.kind}: {title_of(cause, ranks)}", "", "  ")
+    lines += fields(
+        [("cause", shorten(cause.problem.headline, _LONGEST_MESSAGE)), ("python", cause.python_line)]
+    )
+    distinct = [cause.matches[at] for at in distinct_groups(cause)]
+    for match in distinct[:_MOST_GROUPS]:
+        lines += labelled(match.entry, f"  {'could be' if match.certainty == 'candidate' else 'group':<12}")
+    more, guess = len(distinct) - _MOST_GROUPS, workaround_text(cause)
+    return (
+        lines
+        + fields(
+            [
+                ("", f"and {more:,} more" if more > 0 else None),
+                (
+                    "group",
+                    "unknown" if not distinct and cause.kind in ("compile", "kernel", "accuracy") else None,
+                ),
+                *(("note", shorten(note, _LONGEST_MESSAGE)) for note in cause.notes[:_MOST_NOTES]),
+                ("evidence", some([str(item) for item in cause.evidence], 2)),
+                ("try", guess and f"{guess} (not confirmed)"),
+            ]
+        )
+        + ([f"  {'next':<12}{cause.next}"] if cause.next else [])
+    )

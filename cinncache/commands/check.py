@@ -1,0 +1,198 @@
+"""Is anything wrong with this run?"""
+
+from typing import Annotated, Literal
+
+import typer
+from msgspec import Struct
+
+from cinncache import advice
+from cinncache.catalog.views import BuildView
+from cinncache.commands.causes import cause_lines, distinct_groups, workaround_text
+from cinncache.commands.lookup import repro_command
+from cinncache.commands.options import OneBuild, open_sources
+from cinncache.commands.ranks import lag_clauses
+from cinncache.compare.health import Cause, causes_in_view
+from cinncache.compare.progress import progress_of
+from cinncache.errors import Error
+from cinncache.output.answers import TableAnswer
+from cinncache.output.layout import (
+    Namer,
+    Table,
+    fields,
+    namer,
+    paragraphs,
+    remarks,
+    wrap,
+)
+from cinncache.public import Internal, public
+from cinncache.sources import Store
+from cinncache.words import plural
+
+Unchecked = Literal["collisions", "accuracy", "kernels"]
+_MOST_PROBLEMS = 10
+
+
+class Check(Struct):
+    """The answer of `check`."""
+
+    build: str
+    problems: list[Cause]  # the first cause first
+    cinn_ran: bool | None  # None if nothing shows that it did
+    notes: list[str]
+    gaps: Internal[dict[Unchecked, str]]  # for each, how to check it
+    looked_at: Internal[list[str]]
+    ranks: Internal[list[str]]
+    other_hints: Internal[list[str]]
+
+    @property
+    @public
+    def unchecked(self) -> list[Unchecked]:
+        return list(self.gaps)
+
+    @property
+    @public
+    def hints(self) -> list[str]:
+        return [*self.other_hints, *self.gaps.values()]
+
+
+class NoCinnError(Error):
+    """There is no problem, and CINN is not seen to have run."""
+
+
+def check_build(view: BuildView) -> Check:
+    """Is anything wrong with this run? Raises Error if nothing is, and CINN is not seen to have run."""
+    return verdict(view, causes_in_view(view))
+
+
+def verdict(view: BuildView, problems: list[Cause]) -> Check:
+    totals = view.totals
+    if not problems:
+        _require_a_run(view)
+    for cause in problems:
+        cause.next = _next_command(view, cause)
+    notes = [] if totals.has_cinn else ["CINN is not seen to have run"]
+    gaps = _gaps(view) if totals.has_cinn else {}
+    looked_at = [f"the log of {plural(totals.processes or 1, 'process', 'processes')}"]
+    looked_at += [plural(totals.compared_hits, "cache hit")] if totals.compared_hits else []
+    looked_at += [plural(totals.checks_passed, "accuracy check")] if totals.checks_passed else []
+    ranks = [rank.label for rank in view.ranks]
+    notes += _notes_on_ranks(view, namer(ranks))
+    if warnings := view.remarks.warnings:
+        notes.append(f"the inputs have {plural(len(warnings), 'warning')}, so something may be missing")
+    return Check(
+        view.name, problems, totals.has_cinn or None, notes, gaps, looked_at, ranks, view.unread_errors
+    )
+
+
+def _require_a_run(view: BuildView) -> None:
+    if not any(item.kind == "log" for item in view.inputs):
+        raise Error(f"{view.reference} has no log, so whether the run had a problem is unknown")
+    if view.unread_errors:
+        raise Error(f"whether {view.reference} had an error is unknown", *view.unread_errors)
+    if not view.totals.has_cinn:
+        raise NoCinnError(
+            f"{view.reference} shows no error, but CINN is not seen to have run. The usual causes follow",
+            *advice.WHY_NO_CINN,
+        )
+
+
+def _next_command(view: BuildView, cause: Cause) -> str:
+    if cause.kind in ("collision", "unfinished", "incomplete-cache"):
+        return view.command("audit")
+    if cause.kind == "silent-rank":
+        return view.command("ranks")
+    if cause.kind == "accuracy":
+        return view.command("accuracy")
+    is_one_group = len(distinct_groups(cause)) == 1 and cause.matches[0].certainty != "candidate"
+    repro = repro_command(view, cause.matches[:1]) if is_one_group and cause.workaround else None
+    return repro or view.command("errors")
+
+
+def _gaps(view: BuildView) -> dict[Unchecked, str]:
+    totals = view.totals
+    gaps: dict[Unchecked, str] = {}
+    if totals.has_unchecked_hits:
+        if totals.hits is None:
+            hints = view.advise(advice.CACHE_RECORDS, "the cache hits are unknown")
+        else:
+            count = totals.hits - totals.compared_hits
+            problem = f"{count:,} of {plural(totals.hits, 'cache hit')} could not be compared"
+            hints = view.advise(advice.CACHE_HITS_OR_OFF, problem)
+        gaps["collisions"] = hints[0]
+    if not (totals.checks_passed or any(failure.is_check for failure in view.failures)):
+        if advice.Setting.ACCURACY_PASS in view.settings:
+            hints = view.advise(advice.CHECK_COUNTS, "the checks were on, but none is seen to have run")
+        else:
+            hints = view.advise(advice.ACCURACY_PASS, "no result was compared with plain Paddle's")
+        gaps["accuracy"] = hints[0]
+    gaps["kernels"] = "no log shows that the code is right; `cinncache repro` tests one group"
+    return gaps
+
+
+def _notes_on_ranks(view: BuildView, names: Namer) -> list[str]:
+    progress = progress_of(view)
+    notes = lag_clauses(progress.behind, names)
+    if progress.others:
+        notes.append(
+            f"{names(progress.others)} compiled other things than the rest, as pipeline stages do: "
+            f"`{view.command('ranks')}`"
+        )
+    return notes
+
+
+def headline(result: Check) -> str:
+    if result.problems:
+        return f"{plural(len(result.problems), 'problem')} in {result.build}."
+    return f"No problem found in {result.build}. Checked: {', '.join(result.looked_at)}."
+
+
+def text(result: Check) -> str:
+    more = len(result.problems) - _MOST_PROBLEMS
+    return paragraphs(
+        wrap(headline(result)),
+        *(cause_lines(cause, result.ranks) for cause in result.problems[:_MOST_PROBLEMS]),
+        [f"And {plural(more, 'other problem')}; --format json has all."] if more > 0 else [],
+        remarks("note", result.notes) + remarks("hint", result.other_hints),
+        ["Not checked:", *fields(result.gaps.items())] if result.gaps else [],
+    )
+
+
+def table(result: Check) -> Table:
+    rows = [
+        (
+            cause.kind,
+            cause.problem.headline,
+            " ".join(cause.processes),
+            next((match.description for match in cause.matches), None),
+            workaround_text(cause),
+            str(cause.evidence[0]),
+        )
+        for cause in result.problems
+    ]
+    return Table(("kind", "message", "processes", "description", "workaround", "evidence"), rows)
+
+
+def command(
+    store: Store,
+    build: OneBuild = None,
+    follow: Annotated[
+        bool,
+        typer.Option("--follow", help="Watch a running job's log, until its first problem or Ctrl-C."),
+    ] = False,
+) -> TableAnswer:
+    """Is anything wrong with this run?
+
+    Exits with 1 if there is a problem, and with 2 if there is none and CINN is not seen to have run.
+
+    \b
+    Example:
+      cinncache check samples/wrong-hit.log
+    """
+    if follow:
+        from cinncache.commands.follow import follow_job
+
+        result = verdict(*follow_job(build))
+    else:
+        with open_sources(store, build)[0].open() as view:
+            result = check_build(view)
+    return TableAnswer(result, text, table, fails=bool(result.problems))
