@@ -50,7 +50,7 @@ def test_empty_file_and_own_last_file_are_replaced(cli, words, newline):
 @each_writer
 @pytest.mark.parametrize(
     "edit",
-    [lambda text: text + "# mine\n", lambda text: text.replace("768", "769", 1)],
+    [lambda text: text + "# mine\n", lambda text: text.replace("multiply", "divide", 1)],
     ids=["added", "changed"],
 )
 def test_edited_file_is_kept(cli, words, edit):
