@@ -182,12 +182,13 @@ groups = Table(
     metadata,
     _id(),
     _owner("entry_id", "entries"),
-    _refers("name_id", "names"),
+    Column("name_id", Integer, ForeignKey("names.id")),
     Column("counter", Text),
     _refers("print_id", "computations"),
     _refers("region_id", "computations"),
     *_link(),
     *GROUP.columns,
+    Index("ix_groups_name", "name_id", "counter"),
 )
 
 # A device kernel, and the link to it from its entry's host function.

@@ -92,9 +92,11 @@ def _causes(run: _Run, load: Loader) -> list[Cause]:
 
     causes: dict[str, Cause] = {}
 
+    twins: defaultdict[str, list[Problem]] = defaultdict(list)
+
     def add(problem: Problem, mark: str) -> Cause:
         if mark in causes:
-            _join(causes[mark].problem, problem)
+            twins[mark].append(problem)
         else:
             causes[mark] = Cause(replace(problem), {mark})
         return causes[mark]
@@ -118,6 +120,8 @@ def _causes(run: _Run, load: Loader) -> list[Cause]:
             add(faults.silent_rank(rank), "silent-rank")
     for entries in _left_unfinished(run):
         add(faults.unfinished(entries), "unfinished")
+    for mark, others in twins.items():
+        _join(causes[mark].problem, others)
     return _without_waiting_ranks(sorted(causes.values(), key=lambda c: _ORDER.index(_place(c.problem))))
 
 
@@ -140,11 +144,12 @@ def _place(problem: Problem) -> str:
     )
 
 
-def _join(problem: Problem, twin: Problem) -> None:
+def _join(problem: Problem, twins: list[Problem]) -> None:
     """Gives it new lists, since it shares its own with the Problem that it is a copy of."""
-    problem.processes = list(dict.fromkeys(problem.processes + twin.processes))
-    problem.matches = list({match.entry.id: match for match in problem.matches + twin.matches}.values())
-    problem.evidence = problem.evidence + twin.evidence[:1]
+    everyone = [problem, *twins]
+    problem.processes = list(dict.fromkeys(process for own in everyone for process in own.processes))
+    problem.matches = list({match.entry.id: match for own in everyone for match in own.matches}.values())
+    problem.evidence = problem.evidence + [twin.evidence[0] for twin in twins]
 
 
 def _add_result(problem: Problem, result: Problem, note: str) -> None:

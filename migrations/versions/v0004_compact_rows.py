@@ -143,13 +143,14 @@ def _create_derived_tables() -> None:
         "groups",
         _id(),
         _owner("entry_id", "entries"),
-        _refers("name_id", "names"),
+        sa.Column("name_id", sa.Integer, sa.ForeignKey("names.id")),
         _refers("print_id", "computations"),
         _refers("region_id", "computations"),
         _certainty(),
         *_columns(sa.Text, "evidence", "counter"),
         *_columns(sa.Boolean, "has_record differs"),
     )
+    op.create_index("ix_groups_name", "groups", ["name_id", "counter"])
     op.create_table(
         "kernels",
         _id(),

@@ -44,12 +44,18 @@ def _safe_to_share(value: object) -> object:
     """Every value passes through here on its way into the page."""
     if isinstance(value, (Markup, int, float)) or value is None:
         return value
-    return layout.escape_controls(for_sharing(str(value)))
+    return _shared(str(value))
+
+
+@lru_cache(maxsize=1 << 16)
+def _shared(text: str) -> str:
+    """Most values of a page repeat. A path depends on the current folder, so each page clears this."""
+    return escape_controls(for_sharing(text))
 
 
 def _coded(sentence: str) -> Markup:
     """With its commands and settings as code."""
-    parts = enumerate(_CODE.split(layout.escape_controls(for_sharing(sentence))))
+    parts = enumerate(_CODE.split(_shared(sentence)))
     return Markup().join(Markup("<code>{}</code>").format(p) if at % 3 else escape(p) for at, p in parts if p)
 
 
@@ -67,6 +73,7 @@ def _first_to_show(entry: Entry) -> Kernel:
 
 def html_of(report: Report) -> str:
     """The whole report as one HTML document."""
+    _shared.cache_clear()
     numbers = {view.entry.id: number for number, view in enumerate(report.entries, 1)}
     environment = Environment(
         loader=PackageLoader(str(__package__)),
@@ -86,7 +93,7 @@ def html_of(report: Report) -> str:
         "highlight": highlight,
         "plural": plural,
         "seconds": layout.seconds,
-        "shorten": lambda text, room: layout.shorten(for_sharing(text), room),
+        "shorten": lambda text, room: layout.shorten(_shared(text), room),
     }
     helpers = (
         accuracy,
