@@ -70,7 +70,7 @@ def verdict(view: BuildView, problems: list[Cause]) -> Check:
         _require_a_run(view)
     for cause in problems:
         cause.next = _next_command(view, cause)
-    notes = [] if totals.has_cinn else ["CINN is not seen to have run"]
+    notes = [] if totals.has_cinn else ["CINN is not seen to have run. The hints give the usual causes"]
     gaps = _gaps(view) if totals.has_cinn else {}
     looked_at = [f"the log of {plural(totals.processes or 1, 'process', 'processes')}"]
     looked_at += [plural(totals.compared_hits, "cache hit")] if totals.compared_hits else []
@@ -79,9 +79,8 @@ def verdict(view: BuildView, problems: list[Cause]) -> Check:
     notes += _notes_on_ranks(view, namer(ranks))
     if warnings := view.remarks.warnings:
         notes.append(f"the inputs have {plural(len(warnings), 'warning')}, so something may be missing")
-    return Check(
-        view.name, problems, totals.has_cinn or None, notes, gaps, looked_at, ranks, view.unread_errors
-    )
+    hints = view.unread_errors + ([] if totals.has_cinn else advice.WHY_NO_CINN)
+    return Check(view.name, problems, totals.has_cinn or None, notes, gaps, looked_at, ranks, hints)
 
 
 def _require_a_run(view: BuildView) -> None:

@@ -69,6 +69,7 @@ def test_error_without_cinn_is_a_problem_with_no_workaround(cli):
     result = cli.json("check", SAMPLES / "executor" / "gather-fail.log", status=1)
     assert [(p["kind"], p["workaround"]) for p in result["problems"]] == [("op", None)]
     assert result["cinn_ran"] is None
+    assert "may have no CINN" in result["hints"][0]
 
 
 def test_one_crash_on_16_ranks_is_one_problem_on_one_screen(cli, database):
