@@ -103,6 +103,10 @@ class BuildView:
         return [InputSummary(*row[:4]) for row in sorted(rows, key=lambda row: row[4:])]  # in any collation
 
     @property
+    def has_log(self) -> bool:
+        return any(item.kind == "log" for item in self.inputs)
+
+    @property
     def unread_errors(self) -> list[str]:
         """A hint, if a log was stored by a release that did not keep every kind of error."""
         old = [item.file for item in self.inputs if item.lacks_errors]

@@ -3,6 +3,7 @@
 import shlex
 
 from cinncache.compare.health import Cause
+from cinncache.model.matches import Match
 from cinncache.model.problems import Problem
 from cinncache.output.layout import fields, labelled, namer, shorten, some, wrap
 
@@ -39,12 +40,12 @@ def brief_lines(failure: Problem, *, show_process: bool) -> list[str]:
     return lines
 
 
-def distinct_groups(cause: Cause) -> list[int]:
-    """The positions of its matches, less those that are the same group in another process."""
-    keys = [
-        match.entry.outline.structure if match.entry.outline else match.entry.title for match in cause.matches
-    ]
-    return sorted({key: at for at, key in reversed(list(enumerate(keys)))}.values())
+def distinct_groups(cause: Cause) -> list[Match]:
+    """Its matches, less those that are the same group in another process."""
+    first: dict[str, Match] = {}
+    for match in cause.matches:
+        first.setdefault(match.entry.outline.structure if match.entry.outline else match.entry.title, match)
+    return list(first.values())
 
 
 def workaround_text(cause: Cause) -> str | None:
@@ -70,7 +71,7 @@ def cause_lines(cause: Cause, ranks: list[str]) -> list[str]:
     lines += fields(
         [("cause", shorten(cause.problem.headline, _LONGEST_MESSAGE)), ("python", cause.python_line)]
     )
-    distinct = [cause.matches[at] for at in distinct_groups(cause)]
+    distinct = distinct_groups(cause)
     for match in distinct[:_MOST_GROUPS]:
         lines += labelled(match.entry, f"  {'could be' if match.certainty == 'candidate' else 'group':<12}")
     more, guess = len(distinct) - _MOST_GROUPS, workaround_text(cause)

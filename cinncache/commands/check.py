@@ -84,7 +84,7 @@ def verdict(view: BuildView, problems: list[Cause]) -> Check:
 
 
 def _require_a_run(view: BuildView) -> None:
-    if not any(item.kind == "log" for item in view.inputs):
+    if not view.has_log:
         raise Error(f"{view.reference} has no log, so whether the run had a problem is unknown")
     if view.unread_errors:
         raise Error(f"whether {view.reference} had an error is unknown", *view.unread_errors)

@@ -64,7 +64,7 @@ class Errors(Struct, frozen=True):
 
 
 def explain_errors(view: BuildView) -> Errors:
-    if not any(item.kind == "log" for item in view.inputs):
+    if not view.has_log:
         raise Error(f"{view.reference} has no log, so whether the run had an error is unknown")
     errors = first_causes(view)
     if view.unread_errors and not errors:

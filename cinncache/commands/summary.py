@@ -101,7 +101,7 @@ def gaps_of(view: BuildView) -> list[str]:
 
 def _missing_records(view: BuildView) -> list[str]:
     totals = view.totals
-    if not totals.has_cinn and any(item.kind == "log" for item in view.inputs):
+    if not totals.has_cinn and view.has_log:
         absent = f"CINN is not seen to have run; `{view.command('check')}` gives the usual causes"
         return view.advise(advice.CACHE_RECORDS, "there are no cache records") + (
             [] if view.failures else [absent]
