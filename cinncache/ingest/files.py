@@ -17,6 +17,7 @@ from cinncache.readers.logs.blocks import BlockReader
 from cinncache.readers.logs.discovery import Found
 from cinncache.readers.logs.file_names import SECRETS_REMARK, has_secret_name, printable, rank_in
 from cinncache.readers.logs.files import STDIN
+from cinncache.readers.scan import Search, search_block
 
 
 class Unread(Struct, frozen=True, tag=True):
@@ -32,6 +33,7 @@ def read_input(
     found: Found,
     advance: Callable[[int], None] | None = None,
     announce: Callable[[str, str], None] | None = None,
+    search: Search = search_block,
 ) -> Input | Unread:
     """Its prints are not outlined yet. `announce` gets each print, and `advance` each number of bytes."""
     if has_secret_name(found.path):
@@ -50,14 +52,16 @@ def read_input(
     if found.is_folder:
         item.cache, item.digest = read_cache_folder(found.path, found.files, notes)
         return item
-    return _read_file(item, found, BlockReader(found.files, advance), notes)
+    return _read_file(item, found, BlockReader(found.files, advance), notes, search)
 
 
-def _read_file(item: Input, found: Found, reader: BlockReader, notes: Notes) -> Input | Unread:
+def _read_file(
+    item: Input, found: Found, reader: BlockReader, notes: Notes, search: Search
+) -> Input | Unread:
     journal, sorter = JournalWriter(), ProcessSorter()
 
     try:
-        file = read_file(OpenFile(reader, notes, [journal, sorter], named=found.named))
+        file = read_file(OpenFile(reader, notes, [journal, sorter], named=found.named, search=search))
     except Error as error:
         if found.named:
             raise

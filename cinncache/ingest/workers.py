@@ -16,18 +16,22 @@ from msgspec import json
 
 from cinncache.errors import Error
 from cinncache.ingest.files import Unread, read_input
+from cinncache.ingest.searcher import Searcher
 from cinncache.ir.outlines import Outline, Unparsed, outline_of
 from cinncache.link.inputs import Input
 from cinncache.readers.logs.discovery import Found
+from cinncache.readers.scan import search_block
 
 _WAIT_SECONDS = 0.05
 _WORTH_A_POOL_BYTES = 64 << 20
+_MAIN_FILE_SHARE = 0.9  # of the bytes: the other workers are then mostly idle
 _PROGRESS_SECONDS = 0.2
 _PRINTS_AT_ONCE = 100
 _RESULT: json.Decoder[Input | Unread] = json.Decoder(Input | Unread)
 # In a worker, shared with the parent: how much of each input was read, and the prints that were found.
 _bytes_read: "ctypes.Array[ctypes.c_longlong]"
 _prints: "Queue[dict[str, str]]"
+_searcher: Searcher | None
 
 
 class Outliner:
@@ -99,9 +103,12 @@ def _read_in_pool(
     others = set(multiprocessing.active_children())  # of a program that uses the API
     bytes_read = multiprocessing.RawArray(ctypes.c_longlong, len(found))
     prints: Queue[dict[str, str]] = multiprocessing.Queue()
-    with ProcessPoolExecutor(
-        min(jobs, len(found)), initializer=_start_worker, initargs=(bytes_read, prints)
-    ) as pool:
+    with (
+        _searching_ahead(found) as searcher,
+        ProcessPoolExecutor(
+            min(jobs, len(found)), initializer=_start_worker, initargs=(bytes_read, prints, searcher)
+        ) as pool,
+    ):
         try:
             futures = {i: pool.submit(_read, item, i) for i, item in enumerate(found) if item.can_reopen}
             meanwhile()
@@ -122,6 +129,33 @@ def _read_in_pool(
             raise
 
 
+@contextmanager
+def _searching_ahead(found: list[Found]) -> Iterator[Searcher | None]:
+    """Gives a second process to a file that is nearly all of the work."""
+    main = max(found, key=lambda item: item.size)
+    if (
+        main.is_folder
+        or not main.can_reopen
+        or main.size < _MAIN_FILE_SHARE * sum(item.size for item in found)
+    ):
+        yield None
+        return
+    searcher = Searcher(main)
+    process = multiprocessing.Process(target=_search, args=(searcher,))
+    process.start()
+    searcher.close_sender()
+    try:
+        yield searcher
+    finally:
+        process.kill()
+        process.join()
+
+
+def _search(searcher: Searcher) -> None:
+    _follow_parent()
+    searcher.run()
+
+
 def _read(item: Found, position: int) -> bytes:
     def advance(size: int) -> None:
         _bytes_read[position] += size
@@ -133,21 +167,28 @@ def _read(item: Found, position: int) -> bytes:
             batch.clear()
 
     batch: dict[str, str] = {}
-    result = read_input(item, advance, announce)
+    search = _searcher.hits_in if _searcher and _searcher.found == item else search_block
+    result = read_input(item, advance, announce, search)
     return json.encode(result)  # several times faster than pickle
 
 
-def _start_worker(bytes_read: "ctypes.Array[ctypes.c_longlong]", prints: "Queue[dict[str, str]]") -> None:
-    """Leave Ctrl-C to the parent, and end with it however it ends."""
-    global _bytes_read, _prints
-    _bytes_read, _prints = bytes_read, prints
+def _start_worker(
+    bytes_read: "ctypes.Array[ctypes.c_longlong]", prints: "Queue[dict[str, str]]", searcher: Searcher | None
+) -> None:
+    global _bytes_read, _prints, _searcher
+    _bytes_read, _prints, _searcher = bytes_read, prints, searcher
     prints.cancel_join_thread()  # the result has every print, so those still queued may be dropped
+    _follow_parent()
 
-    def follow_parent() -> None:
+
+def _follow_parent() -> None:
+    """Leave Ctrl-C to the parent, and end with it however it ends."""
+
+    def wait_for_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # `run` has a handler for it
-    threading.Thread(target=follow_parent, daemon=True).start()
+    threading.Thread(target=wait_for_parent, daemon=True).start()

@@ -16,7 +16,7 @@ from cinncache.readers.logs.file_names import SECRETS_REMARK, SECRETS_START
 from cinncache.readers.profiles import nsys_export, paddle_trace
 from cinncache.readers.profiles.launches import Profile
 from cinncache.readers.profiles.nsys_report import unread_report
-from cinncache.readers.scan import FactScanner, Sink
+from cinncache.readers.scan import FactScanner, Search, Sink, search_block
 from cinncache.words import plural
 
 HEAD_BYTES = 256 << 10
@@ -41,8 +41,16 @@ class Outcome(Struct, frozen=True):
 
 
 class OpenFile:
-    def __init__(self, reader: BlockReader, notes: Notes, sinks: list[Sink], *, named: bool) -> None:
-        self.reader, self.notes, self.sinks = reader, notes, sinks
+    def __init__(
+        self,
+        reader: BlockReader,
+        notes: Notes,
+        sinks: list[Sink],
+        *,
+        named: bool,
+        search: Search = search_block,
+    ) -> None:
+        self.reader, self.notes, self.sinks, self.search = reader, notes, sinks, search
         self.named = named  # by the user, rather than met in a folder
 
     @cached_property
@@ -119,7 +127,7 @@ def _pass_over_binary(file: OpenFile) -> Outcome | None:
 
 def _read_text(file: OpenFile) -> Outcome:
     """A log, a source dump, a profile, or several of them in one."""
-    facts = FactScanner(file.reader, file.notes, file.sinks)
+    facts = FactScanner(file.reader, file.notes, file.sinks, file.search)
     facts.run()
     scanner = facts.scanner
     if scanner.escaped and not facts.has_headers:

@@ -1,12 +1,13 @@
 """Runs the readers of all records over a file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import or_
 from typing import Any, Protocol
 
 from cinncache.readers.facts import READERS, Extracted, Notes
 from cinncache.readers.logs.blocks import MAX_LINE_BYTES, BlockReader
+from cinncache.readers.logs.hits import Hits, find_hits
 from cinncache.readers.logs.records import Record
 from cinncache.readers.logs.scanner import Scanner
 from cinncache.readers.profiles.nsys_report import TRIGGER, ProfileReader
@@ -19,6 +20,14 @@ def union_of(base: type) -> Any:
     return reduce(or_, map(union_of, kinds)) if kinds else base
 
 
+Search = Callable[[bytes], Hits]
+_TRIGGERS = (*READERS, TRIGGER)
+
+
+def search_block(block: bytes) -> Hits:
+    return find_hits(_TRIGGERS, block)
+
+
 class Sink(Protocol):
     def add(self, fact: Extracted, record: Record) -> None: ...
     def add_repeats(self, records: list[Record], lines: list[int]) -> None:
@@ -28,10 +37,12 @@ class Sink(Protocol):
 class FactScanner:
     """Gives each fact of a file to the sinks, with the record that stated it."""
 
-    def __init__(self, reader: BlockReader, notes: Notes, sinks: Sequence[Sink]) -> None:
+    def __init__(
+        self, reader: BlockReader, notes: Notes, sinks: Sequence[Sink], search: Search = search_block
+    ) -> None:
         self.profile = ProfileReader(notes)
         self._readers = [*READERS.values(), self.profile.read_header]
-        self.scanner = Scanner(reader, [*READERS, TRIGGER], self.profile.read_rows, self._take_repeats)
+        self.scanner = Scanner(reader, search, self.profile.read_rows, self._take_repeats)
         self._notes, self._sinks = notes, sinks
         self.has_headers = False  # some fact came from a record with a header
 

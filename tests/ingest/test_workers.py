@@ -2,6 +2,10 @@ import os
 
 import cinncache
 from cinncache.ingest import workers
+from cinncache.ingest.searcher import Searcher
+from cinncache.readers.logs.discovery import Found
+from cinncache.readers.logs.files import File
+from cinncache.readers.scan import search_block
 from tests.conftest import SAMPLES
 
 
@@ -17,3 +21,31 @@ def test_number_of_workers_follows_the_cores_that_may_be_used_and_not_the_machin
     assert pools == []
     cinncache.read(SAMPLES / "ranks", jobs=2)
     assert pools == [2]
+
+
+def test_large_file_that_a_second_process_searches_gives_the_same_build(monkeypatch):
+    monkeypatch.setattr(workers, "_WORTH_A_POOL_BYTES", 0)
+    started, close_sender = [], Searcher.close_sender
+    monkeypatch.setattr(Searcher, "close_sender", lambda self: started.append(1) or close_sender(self))
+    path = SAMPLES / "executor" / "gather-fail.log"
+    assert repr(cinncache.read(path, jobs=2).trace()) == repr(cinncache.read(path, jobs=1).trace())
+    assert started == [1]
+
+
+def _searched(path):
+    searcher = Searcher(Found(str(path), (File(str(path)),), named=True))
+    searcher.run()
+    searcher.close_sender()
+    return searcher
+
+
+def test_hits_of_a_block_come_from_the_searching_process(monkeypatch):
+    block = (SAMPLES / "wrong-hit.log").read_bytes()
+    expected, searcher = search_block(block), _searched(SAMPLES / "wrong-hit.log")
+    monkeypatch.setattr("cinncache.ingest.searcher.search_block", None)
+    assert searcher.hits_in(block) == expected
+
+
+def test_block_that_changed_or_was_added_after_the_search_is_searched_again():
+    searcher, other = _searched(SAMPLES / "wrong-hit.log"), (SAMPLES / "crash.log").read_bytes()
+    assert [searcher.hits_in(other), searcher.hits_in(other)] == [search_block(other)] * 2

@@ -1,31 +1,14 @@
-"""Finds the few lines that matter in blocks of bytes."""
+"""Turns the few lines that matter in blocks of bytes into records."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
-
-import hyperscan
+from collections.abc import Callable, Iterator
 
 from cinncache.readers.logs import glog
 from cinncache.readers.logs.blocks import BlockReader, CutBlock
+from cinncache.readers.logs.hits import Hit, Hits, has_header
 from cinncache.readers.logs.prefixes import MAX_PREFIX_BYTES, Streams
 from cinncache.readers.logs.records import Record
 
-_MAX_HITS_PER_LINE = 8
 _MAX_REPEAT_BYTES = 12 << 20
-
-
-@lru_cache(maxsize=4)
-def _compile(patterns: tuple[bytes, ...], flags: int = 0) -> hyperscan.Database:
-    database = hyperscan.Database()
-    database.compile(expressions=list(patterns), ids=list(range(len(patterns))), flags=flags)
-    return database
-
-
-def _search(database: hyperscan.Database, block: bytes) -> list[tuple[int, int]]:
-    """End position and pattern number of every match, in order."""
-    hits: list[tuple[int, int]] = []
-    database.scan(block, match_event_handler=lambda number, _s, end, _f, _c: hits.append((end, number)))
-    return sorted(hits)
 
 
 def _is_quoted(record: Record) -> bool:
@@ -37,15 +20,12 @@ def _is_quoted(record: Record) -> bool:
 
 
 class Scanner:
-    """Yields a Record, and the trigger's number, for each match of a trigger.
-
-    A trigger is a regular expression that stays within a line.
-    """
+    """Yields a Record, and the trigger's number, for each match of a trigger."""
 
     def __init__(
         self,
         reader: BlockReader,
-        triggers: Sequence[bytes],
+        search: Callable[[bytes], Hits],
         after_block: Callable[[bytes, int], None],
         take_repeats: Callable[[list[Record], list[int]], None],
     ) -> None:
@@ -61,10 +41,10 @@ class Scanner:
         self.saw_glog = False
         self.last_record: str | None = None  # its time
         self.reader = reader
-        self._database = _compile(tuple(triggers))
+        self._search = search
         self._streams = Streams()
         self._last_line = b""
-        self._repeats: dict[int, dict[bytes, Record]] = {}  # by trigger, then by text
+        self._repeats: dict[bytes, Record] = {}  # by digest
         self._repeat_bytes = 0
 
     def __iter__(self) -> Iterator[tuple[int, Record]]:
@@ -72,38 +52,25 @@ class Scanner:
             first_line = self.lines + 1
             if isinstance(block, CutBlock):
                 self.long_line = self.long_line or first_line
-            if not self.saw_glog:
-                any_header = _compile((rb"\.\d{6} +\d+ [^\s:]+:\d+\]",), hyperscan.HS_FLAG_SINGLEMATCH)
-                self.saw_glog = bool(_search(any_header, block))
+            self.saw_glog = self.saw_glog or has_header(block)
             if self.saw_glog and (header := glog.last_header(block)):
                 self.last_record = header[1].decode()
-            yield from self._records_in(block, first_line)
+            hits, lines = self._search(block)
+            yield from self._records_in(block, hits, first_line)
+            self.lines += lines
             self._after_block(block, first_line)
             self._last_line = block[block.rfind(b"\n", 0, -1) + 1 :]
 
-    def _records_in(self, block: bytes, line: int) -> Iterator[tuple[int, Record]]:
-        """Also sets `lines`."""
-        find, rfind, known = block.find, block.rfind, self._repeats
+    def _records_in(self, block: bytes, hits: list[Hit], first_line: int) -> Iterator[tuple[int, Record]]:
+        known = self._repeats.get
         repeats: list[Record] = []
         lines: list[int] = []
-        start, end, hits_in_line = 0, -1, 0
-        for position, trigger in _search(self._database, block):
-            if position > end:
-                counted, start = start, rfind(b"\n", 0, position - 1) + 1
-                line += start - counted - len(block[counted:start].replace(b"\n", b""))  # faster than count
-                end, hits_in_line = find(b"\n", position - 1), 0
-                if end < 0:
-                    end = len(block)
-            if (hits_in_line := hits_in_line + 1) > _MAX_HITS_PER_LINE:
+        for trigger, start, position, end, line, digest in hits:
+            line += first_line
+            if record := known(digest):
+                repeats.append(record)
+                lines.append(line - 1)
                 continue
-            text = None
-            if trigger in known and start:
-                # From the thread in the header above, to the end of the line below.
-                text = block[rfind(b"\n", 0, start - 1) + 1 + glog.TIME_BYTES : find(b"\n", end + 1) + 1]
-                if record := known[trigger].get(text):
-                    repeats.append(record)
-                    lines.append(line - 1)
-                    continue
             if repeats:
                 self._take_repeats(repeats, lines)
                 repeats, lines = [], []
@@ -112,24 +79,19 @@ class Scanner:
                 self.escaped = self.escaped or line
                 continue
             yield trigger, record
-            if record.known is not None and record.line < line and not record.before:
-                self._keep(trigger, text, record)
+            if record.known is not None and digest and record.line < line and not record.before:
+                self._keep(digest, record)
         if repeats:
             self._take_repeats(repeats, lines)
-        self.lines = (
-            line + len(block) - start - len(block[start:].replace(b"\n", b"")) - block.endswith(b"\n")
-        )
 
-    def _keep(self, trigger: int, text: bytes | None, record: Record) -> None:
+    def _keep(self, digest: bytes, record: Record) -> None:
         """A training loop logs the same few records millions of times."""
-        kept = self._repeats.setdefault(trigger, {})
-        if text:
-            self._repeat_bytes += len(text)
-            if self._repeat_bytes > _MAX_REPEAT_BYTES:
-                self._repeat_bytes = 0
-                kept.clear()
-            record.release()
-            kept[text] = record
+        self._repeat_bytes += len(record.message) + len(record.next_line())
+        if self._repeat_bytes > _MAX_REPEAT_BYTES:
+            self._repeat_bytes = 0
+            self._repeats.clear()
+        record.release()
+        self._repeats[digest] = record
 
     def _record(self, block: bytes, start: int, position: int, end: int, line: int) -> Record:
         # A trigger may lie in the header, and a torn line may hold several: take the last one begun.
