@@ -68,6 +68,7 @@ class Build:
     ranks = _Question(lambda: commands.ranks.compare_ranks)
     source = _Question(lambda: commands.source.find_source)
     summary = _Question(lambda: commands.summary.summarise)
+    verify = _Question(lambda: commands.verify.verify_group)
     trace = _Question(lambda: commands.trace.trace_build)
 
     @overload

@@ -26,7 +26,7 @@ from cinncache.version import VERSION
 
 JOBS = {
     "Start here": ["run", "check", "ingest", "summary"],
-    "A check failed": ["accuracy", "lookup", "audit", "source", "repro", "graph"],
+    "A check failed": ["accuracy", "lookup", "verify", "audit", "source", "repro", "graph"],
     "It crashed": ["errors", "ranks", "trace"],
     "Something changed": ["diff", "baseline", "history"],
     "It is slow": ["top", "misses", "list", "decode"],
@@ -80,7 +80,7 @@ def _with_shared_options(command: Callable[..., Any]) -> Callable[..., None]:
             answer = command(**options, **({"store": store} if "store" in own else {}))
         if answer and form:
             answer.print(form.value)
-            raise typer.Exit(int(answer.fails))
+            raise typer.Exit(answer.status)
 
     parameters.append(option("catalog", CatalogPath, DEFAULT_CATALOG))
     vars(call)["__signature__"] = inspect.Signature(parameters)

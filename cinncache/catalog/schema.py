@@ -27,7 +27,7 @@ from cinncache.model.builds import Remarks, Totals
 from cinncache.model.entries import Entry, Group, Kernel
 from cinncache.model.problems import Problem
 
-REVISION = "0004"
+REVISION = "0005"
 
 metadata = MetaData()
 
@@ -78,9 +78,11 @@ OUTLINE = Fields(
 )
 OP = Fields(OutlinedOp, stored_as={"name": "op"})
 TOTALS, REMARKS = Fields(Totals), Fields(Remarks)
-ENTRY = Fields(Entry, "id process build host_function link outline served kernels", as_json=["thread"])
+ENTRY = Fields(
+    Entry, "id process build host_function link outline served kernels leaf_prints", as_json=["thread"]
+)
 GROUP = Fields(Group, "id name link digest region")
-KERNEL = Fields(Kernel, "id name link source source_digest source_at")
+KERNEL = Fields(Kernel, "id name link source source_digest")
 PROBLEM = Fields(Problem, "id evidence matches", as_json=["index"], stored_as={"index": "element"})
 
 # Shared by all builds: each is stored once, however many builds hold it.

@@ -81,9 +81,9 @@ class BuildView:
         view.paths, view.options, view.open_catalog = self.paths, self.options, self.open_catalog
         return view
 
-    def command(self, *words: str) -> str:
+    def command(self, *words: str, options: Iterable[str] = ()) -> str:
         """The command line that asks this of this build."""
-        return shlex.join(["cinncache", *words, self.reference, *self.options])
+        return shlex.join(["cinncache", *words, self.reference, *options, *self.options])
 
     def advise(self, hint: Hint, problem: str = "") -> list[str]:
         """The hint in words, less any setting that the inputs show was on."""

@@ -27,6 +27,7 @@ if TYPE_CHECKING:  # those that api.py reaches as attributes
         summary,
         top,
         trace,
+        verify,
     )
 
 

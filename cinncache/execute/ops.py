@@ -1,268 +1,99 @@
-"""The Paddle call for each op of a fusion group.
+"""The ops of a fusion group, one row for each: its Paddle call for `repro`, and its meaning for `verify`."""
 
-Text from a log reaches a script only as a checked number or name. Anything else is refused.
-"""
-
-import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from cinncache.ir.brackets import PirSyntaxError, read_whole_list
-from cinncache.ir.computation import GENERATE_SHAPE, arithmetic_attributes
-from cinncache.ir.dims import SYMBOL, Dim, parse_attribute_dim, parse_dim
-from cinncache.ir.dtypes import DTYPES, SHORT_NAMES
-from cinncache.ir.expr import DIM_FUNCTIONS
-from cinncache.ir.ops import Op, unquoted
-from cinncache.ir.tensors import Tensor, implied_dims
+import numpy as np
 
-_INTEGER = re.compile(r"-?[0-9]{1,19}")
-_NUMBER = re.compile(r"-?(?:[0-9]{1,20}(?:\.[0-9]{0,20})?(?:e[-+]?[0-9]{1,3})?|inf|nan)")
-_CONSTANTS = (
-    0.5**0.5,
-    2**0.5,
-    (2 / math.pi) ** 0.5,
-    (2 * math.pi) ** -0.5,
-    2 / math.pi**0.5,
-    math.pi**-0.5,
-    math.pi,
-    2 * math.pi,
-    math.pi / 2,
-    math.e,
-    math.log(2),
-    1 / math.log(2),
-    math.log(10),
-    3.4028234663852886e38,
-)
-_LEAST_CUT_DIGITS = 5  # of the six that are printed; a last zero is dropped
-_UNARY = (
-    "abs acos acosh asin asinh atan atanh bitwise_not ceil cos cosh erf exp floor isfinite isinf "
-    "isnan log log2 "
-    "log10 logical_not reciprocal rsqrt sign sin sinh sqrt tan tanh trunc"
-)
-_BINARY = (
-    "add subtract multiply divide floor_divide remainder maximum minimum elementwise_pow atan2 "
-    "equal not_equal "
-    "less_than less_equal greater_than greater_equal logical_and logical_or logical_xor "
-    "bitwise_and bitwise_or "
-    "bitwise_xor"
-)
-BINARY_OPS = frozenset(f"pd_op.{name}" for name in _BINARY.split())
-# {0} is an operand and {*} all of them. {name:kind} is an attribute, with a default after `=` if old builds
-# lack it.
-CALLS = {
-    **{f"pd_op.{name}": f"C.{name}({{0}})" for name in _UNARY.split()},
-    **{f"pd_op.{name}": f"C.{name}({{0}}, {{1}})" for name in _BINARY.split()},
-    "pd_op.assign_out_": "C.assign_out_({0}, {1})",
-    "pd_op.cast": "C.cast({0}, {dtype:dtype})",
-    "pd_op.expand": "C.expand({0}, {1})",
-    "pd_op.full": "C.full({shape:ints}, {value:number}, {dtype:dtype}, place())",
-    "pd_op.full_int_array": "C.full_int_array({value:ints}, {dtype:dtype}, paddle.CPUPlace())",
-    "pd_op.gather_nd": "C.gather_nd({0}, {1})",
-    "pd_op.reshape": "C.reshape({0}, {1})",
-    "pd_op.round": "C.round({0}, {decimals:int=0})",
-    "pd_op.slice": "C.slice({0}, {axes:ints}, {1}, {2}, {infer_flags:ints}, {decrease_axis:ints})",
-    "pd_op.transpose": "C.transpose({0}, {perm:ints})",
-    "pd_op.tril": "C.tril({0}, {diagonal:int})",
-    "pd_op.variance": "C.variance({0}, {axis:ints}, {keepdim:bool})",
-    "pd_op.where": "C.where({0}, {1}, {2})",
-    "cinn_op.arange": "C.arange({0}, {1}, {2}, {dtype:dtype}, place())",
-    "cinn_op.argmax": 'arg_extreme("argmax", {0}, {axis:ints}, {keepdim:bool}, {dtype:dtype})',
-    "cinn_op.argmin": 'arg_extreme("argmin", {0}, {axis:ints}, {keepdim:bool}, {dtype:dtype})',
-    "cinn_op.broadcast": "C.expand({0}, {out_shape:ints})",
-    "cinn_op.concat": "C.concat([{*}], {axis:int})",
-    "cinn_op.gather": "C.gather({0}, {1}, {axis:int})",
-    "cinn_op.isclose": "C.isclose({0}, {1}, {rtol:number}, {atol:number}, {equal_nan:bool})",
-    "cinn_op.reduce_max": "C.max({0}, {axis:ints}, {keepdim:bool})",
-    "cinn_op.reduce_min": "C.min({0}, {axis:ints}, {keepdim:bool})",
-    "cinn_op.reduce_prod": "C.prod({0}, {axis:ints}, {keepdim:bool}, {reduce_all:bool=false})",
-    "cinn_op.reduce_sum": "C.sum({0}, {axis:ints}, {dtype:dtype=Undefined}, {keepdim:bool})",
-    "cinn_op.reshape": "C.reshape({0}, {shape:ints})",
-    "cinn_op.reverse": "C.flip({0}, {axis:ints})",
-    "cinn_op.scale": "C.scale({0}, {scale:number}, {bias:number}, {bias_after_scale:bool})",
-    "cinn_op.slice": (
-        "C.slice({0}, {axes:ints}, {starts:ints}, {ends:ints}, {infer_flags:ints}, {decrease_axis:ints})"
-    ),
-    "cinn_op.split": "C.split({0}, {num_or_sections:ints}, {axis:int})",
-}
-_INTEGER_DIVIDE = "divide_integers({0}, {1})"
-_UNALIGNED_BROADCAST = "broadcast({0}, {broadcast_axes:ints}, {out_shape:ints})"
-_WHOLE_FULL = "C.full({shape:ints}, {value:int}, {dtype:dtype}, place())"
-# The calls above need none of these: they say where a constant was made, or repeat an operand or a type.
-_NEEDLESS = frozenset(
+from cinncache.execute import meanings as m
+from cinncache.execute.functions import FUNCTIONS
+
+
+class Row(NamedTuple):
+    """In `call`, {0} is an operand and {*} all of them. {name:kind} is an attribute, with a default after `=`
+    if old builds lack it. `meaning` takes a Step, the operands, and those attributes but for `dtype`.
+    """
+
+    call: str
+    meaning: Callable[..., Any]
+
+
+FIELD = re.compile(r"\{(?:(\d|\*)|(\w+):(\w+)(?:=(\w+))?)\}")
+# No call needs these: they say where a constant was made, or repeat an operand or a type.
+NEEDLESS = frozenset(
     {"place", "broadcast_axes", "start", "end", "step", "output_dim_exprs", "symbol_bindings"}
 )
-_FIELD = re.compile(r"\{(?:(\d|\*)|(\w+):(\w+)(?:=(\w+))?)\}")
-
-
-class NotLiteralError(ValueError):
-    pass
-
-
-def int_literal(text: str) -> str:
-    if not _INTEGER.fullmatch(text):
-        raise NotLiteralError("an integer")
-    return str(int(text))
-
-
-def ints_literal(text: str) -> str:
-    items = text.removeprefix("[").removesuffix("]")
-    return f"[{', '.join(int_literal(item.strip()) for item in items.split(',') if items)}]"
-
-
-def bool_literal(text: str) -> str:
-    if text not in ("true", "false", "1", "0"):
-        raise NotLiteralError("true or false")
-    return str(text in ("true", "1"))
-
-
-def float_literal(text: str) -> str:
-    """Six digits are printed. A known constant with the same print gets its other digits back."""
-    if text in ("true", "false"):
-        return str(float(text == "true"))
-    if not _NUMBER.fullmatch(text):
-        raise NotLiteralError("a number")
-    value = float(text)
-    if not math.isfinite(value):
-        return f'float("{value}")'
-    size = abs(value)
-    if size > 1e-9 and len(text.partition("e")[0].replace(".", "").lstrip("-0")) >= _LEAST_CUT_DIGITS:
-        inverses = (1 / max(round(1 / size), 1), max(round(size**-2), 1) ** -0.5) if size < 1 else ()
-        roots = (round(size**2) ** 0.5,) if 1 < size < 200 else ()
-        alike = (known for known in (*_CONSTANTS, *inverses, *roots) if float(f"{known:g}") == size)
-        value = math.copysign(next(alike, size), value)
-    return repr(value)
-
-
-def dtype_literal(text: str) -> str:
-    if text == "Undefined":
-        return "None"
-    if text not in SHORT_NAMES:
-        raise NotLiteralError("an element type that CINN takes")
-    return f'dtype("{SHORT_NAMES[text]}")'
-
-
-KINDS: dict[str, Callable[[str], str]] = {
-    "int": int_literal,
-    "ints": ints_literal,
-    "bool": bool_literal,
-    "number": float_literal,
-    "dtype": dtype_literal,
+_SMOOTH = "acos acosh asin asinh atan atanh cosh exp log log2 log10 rsqrt sinh sqrt tan tanh"
+_UNARY = {
+    **{name: m.smooth(FUNCTIONS[name]) for name in _SMOOTH.split()},
+    **{name: m.with_slope(FUNCTIONS[name], 1.13) for name in ("cos", "erf", "sin")},
+    **{
+        name: m.stepwise(FUNCTIONS[name]) for name in ("ceil", "floor", "trunc", "isfinite", "isinf", "isnan")
+    },
+    "abs": m.absolute,
+    "bitwise_not": m.exact(np.invert),
+    "logical_not": m.exact(np.logical_not),
+    "reciprocal": m.reciprocal,
+    "sign": m.stepwise(np.sign),
 }
-
-
-def dim_text(dim: Dim) -> str:
-    if isinstance(dim, str):
-        return dim if SYMBOL.fullmatch(dim) else int_literal(dim)
-    tag, operands = dim
-    if tag == "Negative":
-        return f"-{dim_text(operands[0])}"
-    if tag not in DIM_FUNCTIONS or (tag == "Div" and len(operands) != 2):
-        raise NotLiteralError("a known kind of dim")
-    return f"{tag}({', '.join(map(dim_text, operands))})"
-
-
-def dims_text(dims: tuple[str, ...]) -> str:
-    try:
-        return f"[{', '.join(dim_text(parse_dim(dim)) for dim in dims)}]"
-    except PirSyntaxError:
-        raise NotLiteralError("a dim") from None
-
-
-def type_text(tensor: Tensor) -> str:
-    """`f32[S0, 8]`, and the dims of its type if they say less than that."""
-    if tensor.dtype not in DTYPES or len(tensor.dims) != len(tensor.static_dims):
-        raise NotLiteralError("a tensor that CINN takes")
-    typed = (
-        f" typed {dims_text(tensor.static_dims)}" if implied_dims(tensor.dims) != tensor.static_dims else ""
-    )
-    return f"{tensor.dtype}{dims_text(tensor.dims)}{typed}"
-
-
-def is_known(op_name: str) -> bool:
-    return op_name in CALLS or op_name == GENERATE_SHAPE
-
-
-def call_of(op: Op, operands: Sequence[str]) -> tuple[str, list[str]]:
-    """The call on these names, and remarks for its line.
-
-    Raises ValueError for what the table does not cover.
-    """
-    attributes = dict(arithmetic_attributes(op.name, op.attributes))
-    if op.name == GENERATE_SHAPE:
-        return _generate_shape(op, operands), []
-    row, remarks = _row(op, attributes), []
-    fields = _FIELD.findall(row)
-    if "{*}" not in row and len(operands) != sum(bool(field[0]) for field in fields):
-        raise ValueError(f"it has {len(operands)} operands")
-
-    def fill(field: re.Match[str]) -> str:
-        position, name, kind, default = field.groups()
-        if position:
-            return ", ".join(operands) if position == "*" else operands[int(position)]
-        printed = attributes.get(name, default)
-        if printed is None:
-            raise ValueError(f"it lacks the attribute {name}")
-        try:
-            literal = KINDS[kind](printed)
-        except NotLiteralError as wanted:
-            raise ValueError(f"its attribute {name} is not {wanted}") from None
-        if kind == "number" and printed[-1].isdigit() and float(literal.strip('float(")')) != float(printed):
-            remarks.append(f"printed as {printed}")
-        return literal
-
-    call = _FIELD.sub(fill, row)
-    unused = sorted(attributes.keys() - _NEEDLESS - {field[1] for field in fields})
-    return call, remarks + [f"its attribute {name[:40]!a} is not passed" for name in unused]
-
-
-def _row(op: Op, attributes: dict[str, str]) -> str:
-    """May put an exact value among the attributes."""
-    result = op.result_types[0]
-    is_integer = result.dtype.startswith(("i", "u"))
-    if op.name == "pd_op.divide" and is_integer:
-        return _INTEGER_DIVIDE
-    if op.name == "cinn_op.broadcast" and op.operand_types:
-        rank = len(result.dims)
-        aligned = str(list(range(rank - len(op.operand_types[0].dims), rank)))
-        axes = ints_literal(attributes.get("broadcast_axes", aligned))
-        return CALLS[op.name] if axes in (aligned, "[]") else _UNALIGNED_BROADCAST
-    # The data of a `full` has every digit of a large integer, and none after the point.
-    held, printed = "".join(result.data[:1]), attributes.get("value", "")
-    is_whole = (
-        op.name == "pd_op.full" and re.fullmatch("-?[0-9]{1,19}", held) and (is_integer or "e+" in printed)
-    )
-    if is_whole and printed in (held, f"{float(held):g}"):
-        attributes["value"] = held
-        return _WHOLE_FULL
-    return CALLS[op.name]
-
-
-def _generate_shape(op: Op, operands: Sequence[str]) -> str:
-    """Its symbols are its own, and mean what its bindings say."""
-    bound = {}
-    for binding in read_whole_list(op.attribute("symbol_bindings") or "[]"):
-        kind, symbol, position, index = map(unquoted, read_whole_list(binding))
-        helper = {"ShapeSymbolBinding": "dim", "DataSymbolBinding": "element"}.get(kind)
-        if not helper or not position.isdecimal() or int(position) >= len(operands):
-            raise ValueError("one of its bindings names no operand")
-        bound[symbol] = f"{helper}({operands[int(position)]}, {int_literal(index)})"
-    parts = [
-        _shape_part(parse_attribute_dim(item), bound)
-        for item in read_whole_list(op.attribute("output_dim_exprs") or "[]")
-    ]
-    if not parts:
-        raise ValueError("it gives no dims")
-    result = op.result_types[0]
-    options = (', of="i32"' if result.dtype == "i32" else "") + ("" if result.dims else ", rank=0")
-    return f"generate_shape([{', '.join(parts)}]{options})"
-
-
-def _shape_part(dim: Dim, bound: Mapping[str, str]) -> str:
-    if isinstance(dim, str):
-        return bound.get(dim) or int_literal(dim)
-    tag, terms = dim[0], [_shape_part(operand, bound) for operand in dim[1]]
-    if tag == "Negative":
-        tag, terms = "Mul", [*terms, "-1"]
-    if tag not in DIM_FUNCTIONS:
-        raise ValueError("it has an unknown kind of dim")
-    return f'combine("{tag}", {", ".join(terms)})'
+_COMPARISONS = {"less_than": np.less, "greater_than": np.greater}
+_COMPARISONS |= {name: getattr(np, name) for name in ("equal", "not_equal", "less_equal", "greater_equal")}
+_BITS = [f"{kind}_{name}" for kind in ("logical", "bitwise") for name in ("and", "or", "xor")]
+_BINARY = {
+    **{name: m.comparison(function) for name, function in _COMPARISONS.items()},
+    **{name: m.exact(getattr(np, name)) for name in _BITS},
+    "add": m.add,
+    "atan2": m.smooth(np.arctan2),
+    "divide": m.divide,
+    "elementwise_pow": m.power,
+    "floor_divide": m.floored(np.floor_divide),
+    "maximum": m.extreme(np.maximum),
+    "minimum": m.extreme(np.minimum),
+    "multiply": m.multiply,
+    "remainder": m.floored(np.remainder),
+    "subtract": m.subtract,
+}
+BINARY_OPS = frozenset(f"pd_op.{name}" for name in _BINARY)
+_REDUCED = "{0}, {axis:ints}, {keepdim:bool}"
+_SLICED = "{infer_flags:ints}, {decrease_axis:ints}"
+OPS = {
+    **{f"pd_op.{name}": Row(f"C.{name}({{0}})", meaning) for name, meaning in _UNARY.items()},
+    **{f"pd_op.{name}": Row(f"C.{name}({{0}}, {{1}})", meaning) for name, meaning in _BINARY.items()},
+    "pd_op.assign_out_": Row("C.assign_out_({0}, {1})", lambda _, new, old: new),
+    "pd_op.cast": Row("C.cast({0}, {dtype:dtype})", m.cast),
+    "pd_op.expand": Row("C.expand({0}, {1})", m.expand),
+    "pd_op.full": Row("C.full({shape:ints}, {value:number}, {dtype:dtype}, place())", m.full),
+    "pd_op.full_int_array": Row(
+        "C.full_int_array({value:ints}, {dtype:dtype}, paddle.CPUPlace())", m.integers
+    ),
+    "pd_op.gather_nd": Row("C.gather_nd({0}, {1})", m.gather_nd),
+    "pd_op.reshape": Row("C.reshape({0}, {1})", m.reshape),
+    "pd_op.round": Row("C.round({0}, {decimals:int=0})", m.round_either_way),
+    "pd_op.slice": Row(f"C.slice({{0}}, {{axes:ints}}, {{1}}, {{2}}, {_SLICED})", m.sliced),
+    "pd_op.transpose": Row("C.transpose({0}, {perm:ints})", m.transpose),
+    "pd_op.tril": Row("C.tril({0}, {diagonal:int})", m.triangle(np.tril)),
+    "pd_op.triu": Row("C.triu({0}, {diagonal:int})", m.triangle(np.triu)),
+    "pd_op.variance": Row(f"C.variance({_REDUCED})", m.variance),
+    "pd_op.where": Row("C.where({0}, {1}, {2})", m.where),
+    "cinn_op.arange": Row("C.arange({0}, {1}, {2}, {dtype:dtype}, place())", m.arange),
+    "cinn_op.argmax": Row(f'arg_extreme("argmax", {_REDUCED}, {{dtype:dtype}})', m.arg_extreme(1)),
+    "cinn_op.argmin": Row(f'arg_extreme("argmin", {_REDUCED}, {{dtype:dtype}})', m.arg_extreme(-1)),
+    "cinn_op.broadcast": Row("C.expand({0}, {out_shape:ints})", m.broadcast),
+    "cinn_op.concat": Row("C.concat([{*}], {axis:int})", m.concat),
+    "cinn_op.gather": Row("C.gather({0}, {1}, {axis:int})", m.gather),
+    "cinn_op.isclose": Row("C.isclose({0}, {1}, {rtol:number}, {atol:number}, {equal_nan:bool})", m.is_close),
+    "cinn_op.reduce_max": Row(f"C.max({_REDUCED})", m.reduce_extreme(np.max)),
+    "cinn_op.reduce_min": Row(f"C.min({_REDUCED})", m.reduce_extreme(np.min)),
+    "cinn_op.reduce_prod": Row(f"C.prod({_REDUCED}, {{reduce_all:bool=false}})", m.reduce_prod),
+    "cinn_op.reduce_sum": Row(
+        "C.sum({0}, {axis:ints}, {dtype:dtype=Undefined}, {keepdim:bool})", m.reduce_sum
+    ),
+    "cinn_op.reshape": Row("C.reshape({0}, {shape:ints})", m.reshape),
+    "cinn_op.reverse": Row("C.flip({0}, {axis:ints})", m.reverse),
+    "cinn_op.scale": Row("C.scale({0}, {scale:number}, {bias:number}, {bias_after_scale:bool})", m.scaled),
+    "cinn_op.slice": Row(
+        f"C.slice({{0}}, {{axes:ints}}, {{starts:ints}}, {{ends:ints}}, {_SLICED})", m.sliced
+    ),
+    "cinn_op.split": Row("C.split({0}, {num_or_sections:ints}, {axis:int})", m.split),
+}

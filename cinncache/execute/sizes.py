@@ -2,15 +2,18 @@
 
 import math
 import random
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 
+from cinncache.execute.ops import BINARY_OPS
 from cinncache.ir.dims import SYMBOL, Renumbering, in_symbol_order, parse_dim
 from cinncache.ir.dispatch import UnknownDispatchError, bucket_of, launched
 from cinncache.ir.expr import Expr, Operation, evaluate, parse_size, parts_of
 from cinncache.ir.groups import Group
+from cinncache.ir.ops import Op
 from cinncache.model.entries import Kernel
 
 Sizes = dict[str, int]
@@ -43,23 +46,53 @@ _LADDER: tuple[int, ...] = (
 _LADDER += (40000, 1 << 18, 1 << 21)
 _MOST_TRIES = 3000
 _MOST_ONES = 6
+_OPEN_END = 1 << 30
 
 
 @lru_cache(maxsize=4096)
-def _parsed(dim: str) -> Expr | None:
-    return parse_size(Renumbering(keep=True).dim(parse_dim(dim)))
+def _parsed(dim: str) -> tuple[Expr | None, list[Operation]]:
+    """The dim, and the parts of it that not all sizes fit."""
+    expr = parse_size(Renumbering(keep=True).dim(parse_dim(dim)))
+    parts = [part for part in parts_of(expr or 0) if isinstance(part, Operation)]
+    return expr, [part for part in parts if part.operator in ("DIV", "BROADCAST")]
 
 
-def _size_of(dim: str, sizes: Mapping[str, int]) -> int:
+def size_of(dim: str, sizes: Mapping[str, int], *, checks: bool = True) -> int:
     """Raises ArithmeticError unless each Div is exact, and the dims of each Broadcast are equal or 1."""
-    if (expr := _parsed(dim)) is None:
+    expr, constrained = _parsed(dim)
+    if expr is None:
         raise ArithmeticError
-    for part in parts_of(expr):
-        if isinstance(part, Operation) and part.operator in ("DIV", "BROADCAST"):
-            values = [evaluate(operand, sizes) for operand in part.operands]
-            if values[0] % values[1] if part.operator == "DIV" else len(set(values) - {1}) > 1:
-                raise ArithmeticError
+    for part in constrained if checks else ():
+        values = [evaluate(operand, sizes) for operand in part.operands]
+        if values[0] % values[1] if part.operator == "DIV" else len(set(values) - {1}) > 1:
+            raise ArithmeticError
     return evaluate(expr, sizes)
+
+
+def _matched_dims(op: Op) -> Iterator[tuple[str, str]]:
+    """Pairs of dims that the op needs to be equal, though the print spells them differently."""
+    result = op.result_types[0].dims if op.results else ()
+    kind = op.name.rpartition(".")[2]
+    if kind in ("concat", "where") or op.name in BINARY_OPS:
+        axis = op.attribute("axis") or ""
+        joined = int(axis) % len(result) if result and re.fullmatch("-?[0-9]", axis) else None
+        for tensor in op.operand_types:
+            pairs = (
+                enumerate(zip(tensor.dims, result, strict=True)) if len(tensor.dims) == len(result) else ()
+            )
+            yield from (
+                (own, dim)
+                for at, (own, dim) in pairs
+                if at != joined and own not in (dim, "1") and "Broadcast" not in dim
+            )
+
+
+def _least_dims(op: Op) -> Iterator[tuple[str, int]]:
+    """A slice with fixed bounds must lie inside its operand."""
+    lists = [re.findall("-?[0-9]{1,19}", op.attribute(name) or "") for name in ("axes", "starts", "ends")]
+    for axis, *bounds in zip(*lists, strict=False) if op.name == "cinn_op.slice" and op.operands else ():
+        for dim in op.operand_types[0].dims[int(axis) :][:1]:
+            yield dim, max((abs(int(bound)) for bound in bounds if abs(int(bound)) < _OPEN_END), default=0)
 
 
 class Shapes:
@@ -74,6 +107,9 @@ class Shapes:
             (op.operand_types[0].dims, op.result_types[0].dims) for op in ops if op.name.endswith(".reshape")
         }
         self._reshapes = [pair for pair in reshapes if SYMBOL.search(str(pair))]
+        matched = {((a,), (b,)) for op in ops for a, b in _matched_dims(op)}
+        self._reshapes += [pair for pair in matched if SYMBOL.search(str(pair))]
+        self._least = {pair for op in ops for pair in _least_dims(op) if SYMBOL.search(pair[0])}
         # Symbols that are broadcast against each other start out equal.
         self._leader = {symbol: symbol for symbol in self._symbols}
         for dim in sorted({dim for shape in self._shapes for dim in shape if dim.startswith("Broadcast")}):
@@ -83,17 +119,22 @@ class Shapes:
     def elements(self, sizes: Mapping[str, int], least: int = 1) -> int | None:
         """Of the largest dynamic tensor; None if the sizes break a constraint."""
         try:
-            values = {shape: [_size_of(dim, sizes) for dim in shape] for shape in self._shapes}
+            values = {shape: [size_of(dim, sizes) for dim in shape] for shape in self._shapes}
             counts = [
-                [math.prod(_size_of(dim, sizes) for dim in shape) for shape in pair]
-                for pair in self._reshapes
+                [math.prod(size_of(dim, sizes) for dim in shape) for shape in pair] for pair in self._reshapes
             ]
+            if any(size_of(dim, sizes) < size for dim, size in self._least):
+                return None
         except ArithmeticError:
             return None
         pairs = (pair for shape, own in values.items() for pair in zip(shape, own, strict=True))
         if any(a != b for a, b in counts) or any(size < least and not dim.isdigit() for dim, size in pairs):
             return None
         return max(map(math.prod, values.values()), default=1)
+
+    def counts(self, sizes: Mapping[str, int]) -> list[int]:
+        """The elements of each dynamic tensor. They grow with the sizes, legal or not."""
+        return [math.prod(size_of(dim, sizes, checks=False) for dim in shape) for shape in self._shapes]
 
     def valid(self, given: Mapping[str, int]) -> Iterator[tuple[Sizes, int]]:
         """Sizes that agree with the given ones, and their elements. The plainest come first."""

@@ -7,19 +7,16 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from cinncache.errors import Error
-from cinncache.execute.ops import BINARY_OPS, NotLiteralError, call_of, dims_text, is_known, type_text
+from cinncache.execute.calls import NotLiteralError, call_of, dims_text, is_known, type_text
+from cinncache.execute.inputs import RANDOM, index_limits, input_types
+from cinncache.execute.ops import BINARY_OPS
 from cinncache.ir.computation import GENERATE_SHAPE, YIELD_STORE
 from cinncache.ir.dims import SYMBOL
 from cinncache.ir.groups import Group
 from cinncache.ir.ops import Op
 from cinncache.ir.tensors import Tensor
 
-_RANDOM = "cinn_op.uniform_random"  # its result becomes an input
 _CONSTANTS = ("pd_op.full", "pd_op.full_int_array")
-# An index that passes through these is still made of its input's values.
-_MOVING = re.compile(
-    r"\w+\.(?:reshape|cast|broadcast|expand|slice|concat|transpose|reverse|gather|yield_store)"
-)
 
 
 class Line(Struct, frozen=True):
@@ -42,32 +39,17 @@ class Wired(Struct):
 
 def wire(group: Group, wired: Wired, prefix: str = "v") -> None:
     """Adds the group to `wired`. Its ops keep the numbers that `lookup --ops` gives them."""
-    unknown = [op.name for op in group.ops if not is_known(op.name) and op.name not in (YIELD_STORE, _RANDOM)]
+    unknown = [op.name for op in group.ops if not is_known(op.name) and op.name not in (YIELD_STORE, RANDOM)]
     if unknown:
         raise Error(
             f"there is no Paddle call for "
             f"{', '.join(name[:60] for name in dict.fromkeys(unknown))}, so no script was written"
         )
-    if all(op.name in (*_CONSTANTS, YIELD_STORE) for op in group.ops) and not _input_types(group):
+    if all(op.name in (*_CONSTANTS, YIELD_STORE) for op in group.ops) and not input_types(group):
         raise Error(
             "this group has only constants, and CINN makes no kernel of those: there is nothing to reproduce"
         )
     _Wiring(group, wired, prefix).run()
-
-
-def _input_types(group: Group) -> dict[str, Tensor]:
-    """In the order of its `Input` line, else of first use."""
-    made = {value for op in group.ops if op.name != _RANDOM for value in op.results}
-    used = [pair for op in group.ops for pair in zip(op.operands, op.operand_types, strict=True)]
-    used += [
-        pair
-        for op in group.ops
-        if op.name == _RANDOM
-        for pair in zip(op.results, op.result_types, strict=True)
-    ]
-    types = {value: tensor for value, tensor in reversed(used) if value not in made}
-    order = dict.fromkeys([*(group.inputs or ()), *(value for value, _ in used)])
-    return {value: types[value] for value in order if value in types}
 
 
 def _atoms(dims: Iterable[str]) -> set[str]:
@@ -120,8 +102,8 @@ class _Wiring:
             yield op
 
     def _add_inputs(self) -> None:
-        limits = self._index_limits()
-        for value, tensor in _input_types(self.group).items():
+        limits = index_limits(self.group)
+        for value, tensor in input_types(self.group).items():
             name = self.names[value] = f"in{len(self.wired.inputs)}"
             try:
                 text = type_text(tensor)
@@ -139,23 +121,6 @@ class _Wiring:
             return ""
         self.wired.symbols |= symbols
         return f" holding {dims_text(tensor.data)}"
-
-    def _index_limits(self) -> defaultdict[str, list[str]]:
-        """For each value that a gather takes its index from, the dims that it must stay below."""
-        limits: defaultdict[str, list[str]] = defaultdict(list)
-        for op in reversed(self.group.ops):
-            own = limits[op.results[0]] if op.results and _MOVING.fullmatch(op.name) else []
-            for value in op.operands if op.name == "cinn_op.concat" else op.operands[:1]:
-                limits[value] = list(dict.fromkeys(limits[value] + own))
-            if op.name in ("cinn_op.gather", "pd_op.gather_nd") and len(op.operands) == 2:
-                dims, index = op.operand_types[0].dims, op.operand_types[1].dims
-                axis, depth = op.attribute("axis") or "", "".join(index[-1:])
-                if op.name == "cinn_op.gather" and re.fullmatch("-?[0-9]", axis):
-                    dims = dims[int(axis) :][:1]
-                limits[op.operands[1]] += (
-                    dims[: int(depth)] if op.name == "pd_op.gather_nd" and depth.isdecimal() else dims
-                )
-        return limits
 
     def _broadcasts(self) -> set[str]:
         """An `expand` to a `Broadcast` of dims, for binary ops alone.
@@ -197,7 +162,7 @@ class _Wiring:
 
     def _add_op(self, name: str, op: Op) -> None:
         value = op.results[0]
-        if op.name == _RANDOM:
+        if op.name == RANDOM:
             self.wired.lines.append(Line(name, remark=f"{op.name} is the input {self.names[value]}"))
             return
         if value in self.left_out:

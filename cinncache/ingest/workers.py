@@ -2,12 +2,9 @@
 
 import ctypes
 import multiprocessing
-import os
-import signal
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor, wait
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import wait
 from contextlib import contextmanager, suppress
 from multiprocessing.queues import Queue
 from queue import Empty
@@ -19,6 +16,7 @@ from cinncache.ingest.files import Unread, read_input
 from cinncache.ingest.searcher import Searcher
 from cinncache.ir.outlines import Outline, Unparsed, outline_of
 from cinncache.link.inputs import Input
+from cinncache.processes import follow_parent, usable_cores, workers
 from cinncache.readers.logs.discovery import Found
 from cinncache.readers.scan import search_block
 
@@ -74,7 +72,7 @@ def read_all(
     """A result for each of `found`, in its order."""
     outliner = Outliner()
     is_large = sum(item.size for item in found if item.can_reopen) >= _WORTH_A_POOL_BYTES
-    jobs = (jobs or _usable_cores()) if is_large else 1
+    jobs = (jobs or usable_cores()) if is_large else 1
     if jobs < 2:
         meanwhile()
         results = [read_input(item, advance) for item in found]
@@ -86,13 +84,6 @@ def read_all(
     return results
 
 
-def _usable_cores() -> int:
-    """Counts a container's CPU limit, and the cores that this process may run on."""
-    from loky import cpu_count
-
-    return int(cpu_count())
-
-
 def _read_in_pool(
     found: list[Found],
     jobs: int,
@@ -100,33 +91,24 @@ def _read_in_pool(
     meanwhile: Callable[[], None],
     outliner: Outliner,
 ) -> list[Input | Unread]:
-    others = set(multiprocessing.active_children())  # of a program that uses the API
     bytes_read = multiprocessing.RawArray(ctypes.c_longlong, len(found))
     prints: Queue[dict[str, str]] = multiprocessing.Queue()
+    killed = Error("a process that was reading an input was killed", "try --jobs 1")
     with (
         _searching_ahead(found) as searcher,
-        ProcessPoolExecutor(
-            min(jobs, len(found)), initializer=_start_worker, initargs=(bytes_read, prints, searcher)
-        ) as pool,
+        workers(min(jobs, len(found)), killed, _start_worker, bytes_read, prints, searcher) as pool,
     ):
-        try:
-            futures = {i: pool.submit(_read, item, i) for i, item in enumerate(found) if item.can_reopen}
-            meanwhile()
-            own = {i: read_input(item) for i, item in enumerate(found) if i not in futures}
-            with outliner.working_ahead(prints):
-                shown = 0
-                while advance and wait(futures.values(), _PROGRESS_SECONDS).not_done:
-                    advance((total := sum(bytes_read)) - shown)
-                    shown = total
-                return [
-                    _RESULT.decode(futures[i].result()) if i in futures else own[i] for i in range(len(found))
-                ]
-        except BrokenProcessPool as error:
-            raise Error("a process that was reading an input was killed", "try --jobs 1") from error
-        except BaseException:
-            for worker in set(multiprocessing.active_children()) - others:
-                worker.kill()
-            raise
+        futures = {i: pool.submit(_read, item, i) for i, item in enumerate(found) if item.can_reopen}
+        meanwhile()
+        own = {i: read_input(item) for i, item in enumerate(found) if i not in futures}
+        with outliner.working_ahead(prints):
+            shown = 0
+            while advance and wait(futures.values(), _PROGRESS_SECONDS).not_done:
+                advance((total := sum(bytes_read)) - shown)
+                shown = total
+            return [
+                _RESULT.decode(futures[i].result()) if i in futures else own[i] for i in range(len(found))
+            ]
 
 
 @contextmanager
@@ -152,7 +134,7 @@ def _searching_ahead(found: list[Found]) -> Iterator[Searcher | None]:
 
 
 def _search(searcher: Searcher) -> None:
-    _follow_parent()
+    follow_parent()
     searcher.run()
 
 
@@ -178,17 +160,4 @@ def _start_worker(
     global _bytes_read, _prints, _searcher
     _bytes_read, _prints, _searcher = bytes_read, prints, searcher
     prints.cancel_join_thread()  # the result has every print, so those still queued may be dropped
-    _follow_parent()
-
-
-def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and end with it however it ends."""
-
-    def wait_for_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # `run` has a handler for it
-    threading.Thread(target=wait_for_parent, daemon=True).start()
+    follow_parent()

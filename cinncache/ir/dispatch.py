@@ -64,6 +64,19 @@ def launched(kernel_names: Sequence[str], sizes: Mapping[str, int]) -> str | Non
     return None
 
 
+def without_index_width(predicate: Expr) -> Expr:
+    """Leaves out the terms that choose between 32-bit and 64-bit indices."""
+    kept = [term for term in _operands(predicate, "AND") if not _Conditions(term).overflows]
+    return Operation("AND", tuple(kept))
+
+
+def limits_of(predicate: Expr) -> list[tuple[Expr, bool, int]]:
+    """Each bound that must hold: its size, whether it is a lower one, and its limit, which is inclusive."""
+    conditions = _Conditions(predicate)
+    past = [(sizes[0], True, _INT32_MAX + 1) for sizes in conditions.overflows]
+    return [(bound.size, bound.is_lower, bound.limit) for bound in conditions.bounds] + past
+
+
 class _Bound(Struct, frozen=True):
     size: Expr
     is_lower: bool

@@ -11,7 +11,7 @@ from cinncache.model.traces import ProcessTrace
 from cinncache.public import Internal
 
 # Raise this with any change to what `link/` derives, or to an outline. Stored builds are then derived again.
-LINKER_VERSION = 4
+LINKER_VERSION = 5
 _DATE = r"\d{4}[-_.]?\d\d[-_.]?\d\d(?:[-_.T ]?\d\d(?:[-_.:]?\d\d){1,2}Z?)?"
 _DATED = re.compile(rf"(.+?)[-_.@/: ]+(?:{_DATE}|(?:0\d|1[0-2])-[0-3]\d|\d+)")
 

@@ -61,7 +61,6 @@ class Kernel(Struct):
     link: Internal[Link]  # from its host function
     source_digest: Internal[str | None] = None
     source: Internal[str | None] = None  # loaded only for the questions that need it
-    source_at: Internal[Evidence | None] = None  # its first line; only the linker has this
     grid: list[str] | None = None
     block: list[str] | None = None
     shared_bytes: Internal[str | None] = None
@@ -70,7 +69,13 @@ class Kernel(Struct):
     total_ns: int | None = None
     registers: int | None = None
     sizes: list[LaunchSize] = []  # the grids and blocks that a profile shows, the slowest first
+    leaf_print: Internal[str | None] = None  # the digest of its broadcast leaf's own print
     id: Internal[int] = field(default_factory=new_id)
+
+    @property
+    def source_at(self) -> Evidence | None:
+        """The first line of its code."""
+        return next((item for item in reversed(self.link.evidence) if item.role == "source"), None)
 
     @property
     @public
@@ -115,6 +120,7 @@ class Entry(Struct):
     compile_seconds: float | None = None
     symbol_sources: Internal[list[str]] = []  # from the disk cache, in parameter order
     notes: Internal[list[str]] = []
+    leaf_prints: Internal[dict[int, str]] = {}  # only the linker has these; it gives them to the kernels
     id: Internal[int] = field(default_factory=new_id)
 
     @property

@@ -9,6 +9,7 @@ from cinncache.output.formats import as_csv, as_json, as_markdown, to_document
 from cinncache.output.layout import Table
 
 _Result = TypeVar("_Result")
+_Answer = TypeVar("_Answer", bound="Answer")
 
 
 class Answer:
@@ -26,8 +27,12 @@ class Answer:
         **own: Callable[[_Result], str],
     ) -> None:
         self.result: Any = result
-        self.fails, self.stream = fails, sys.stdout
+        self.status, self.stream = int(fails), sys.stdout
         self._formats: dict[str, Callable[[Any], str]] = {"text": text, "json": _json, **own}
+
+    def with_status(self: "_Answer", status: int) -> "_Answer":
+        self.status = status
+        return self
 
     def beside(self, output: str) -> "Answer":
         """Moves the answer to standard error if the file of `-o` has gone to standard output."""

@@ -4,7 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TextIO, cast
 
 import typer
@@ -51,14 +51,18 @@ def warn(warnings: Sequence[object]) -> None:
     say("warning", *first_warnings(warnings))
 
 
+def progress(total_bytes: int) -> AbstractContextManager[Callable[[int], None] | None]:
+    return progress_bar(total_bytes if total_bytes >= _PROGRESS_FROM_BYTES else 0, "reading")
+
+
 @contextmanager
-def progress(total_bytes: int) -> Iterator[Callable[[int], None] | None]:
-    if total_bytes < _PROGRESS_FROM_BYTES or not sys.stderr.isatty():
+def progress_bar(total: int, label: str) -> Iterator[Callable[[int], None] | None]:
+    if not (total and sys.stderr.isatty()):
         yield None
         return
-    with typer.progressbar(length=total_bytes, label="reading", file=cast(TextIO, _Terminal())) as bar:
+    with typer.progressbar(length=total, label=label, file=cast(TextIO, _Terminal())) as bar:
         yield bar.update
-        bar.update(total_bytes - bar.pos)  # skipped files are not read to their end
+        bar.update(total - bar.pos)  # skipped files are not read to their end
 
 
 class _Terminal(io.StringIO):

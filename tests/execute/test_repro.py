@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 import cinncache
-from cinncache.execute import ops as literals
-from cinncache.execute.ops import CALLS
+from cinncache.execute import calls as literals
+from cinncache.execute.ops import OPS
 from cinncache.execute.runner import shrinking
 from cinncache.execute.runner.children import run_error
 from cinncache.execute.runner.graph import Graph, narrowed, widened
@@ -33,7 +33,7 @@ def script_of(path, key="1234567", **options):
 
 
 def test_every_row_of_the_table_has_a_case():
-    assert set(CALLS) <= {op.split(" | ")[1].split()[0] for _, ops, _ in CASES.values() for op in ops}
+    assert set(OPS) <= {op.split(" | ")[1].split()[0] for _, ops, _ in CASES.values() for op in ops}
 
 
 def test_script_imports_only_numpy_and_gives_no_verdict_without_paddle(cli):

@@ -75,17 +75,22 @@ def _own_digest(match: Match) -> str | None:
 def _only_match(view: BuildView, key: str, matches: list[Match]) -> Match:
     """Ranks that compiled the same computation are one answer."""
     known = [match for match in matches if _own_digest(match)]
+    if not known:
+        raise Error(f"the ops of {key} are unknown, so it cannot be rebuilt", *view.advise(advice.OPS))
+    require_one_group(key, matches)
+    return next((match for match in known if match.collision), known[0])
+
+
+def require_one_group(key: str, matches: list[Match]) -> None:
+    known = [match for match in matches if _own_digest(match)]
     structures = {
         match.entry.outline.structure if match.entry.outline else match.entry.id for match in matches
     }
-    if not known:
-        raise Error(f"the ops of {key} are unknown, so it cannot be rebuilt", *view.advise(advice.OPS))
     if len(structures) > 1 and (len(known) > 1 or any(match.certainty == "candidate" for match in matches)):
         choices = (
             f"{m.entry.key} in {m.process}: {m.description or 'its ops are unknown'}" for m in matches[:8]
         )
         raise Error(f"{key} could be {len(matches):,} different groups: give one of these as KEY", *choices)
-    return next((match for match in known if match.collision), known[0])
 
 
 def _groups_of(view: BuildView, match: Match) -> tuple[list[Group], bool]:

@@ -68,10 +68,9 @@ def merge(entry: Entry, code: Code) -> None:
             continue
         if kernel.source and not held.source:
             held.source, held.source_digest = kernel.source, kernel.source_digest
-            held.source_at, held.link = (
-                kernel.source_at,
-                Link(kernel.link.certainty, list(kernel.link.evidence)),
-            )
+            held.link = Link(kernel.link.certainty, list(kernel.link.evidence))
+        elif kernel.source_at and kernel.source == held.source:  # a dump is easier to open than a log
+            held.link.evidence[1:] = [kernel.source_at]
         held.grid, held.block = held.grid or kernel.grid, held.block or kernel.block
         held.shared_bytes = held.shared_bytes or kernel.shared_bytes
         held.output_shapes = held.output_shapes or kernel.output_shapes
@@ -121,6 +120,9 @@ class KernelJoiner:
         for item in self._inputs:
             if item.cache:
                 self._add_cache(item, item.cache)
+        for entry in self.entries:
+            for kernel in entry.kernels:
+                kernel.leaf_print = entry.leaf_prints.get(kernel.leaf or 0)
 
     def _doubt_if_from_another_run(self, dump: Input, codes: list[Code], owners: set[str]) -> None:
         """Names repeat from run to run, so one contradiction makes all of a dump's code a candidate."""
@@ -182,7 +184,8 @@ class KernelJoiner:
                 place = Evidence(file, line, "host module" if module.is_host else "source")
                 kernel = Kernel(printed.name, leaf, Link("exact", [place]), printed.source)
                 kernel.source = printed.source and named_source(item.sources[printed.source], printed.name)
-                kernel.source_at = Evidence(file, printed.line, "source")
+                if line != printed.line:
+                    kernel.link.evidence.append(Evidence(file, printed.line, "source"))
                 if printed.grid and printed.block:
                     kernel.grid, kernel.block = _as_python(printed.grid), _as_python(printed.block)
                 kernel.shared_bytes, kernel.output_shapes = printed.shared_bytes, printed.output_shapes

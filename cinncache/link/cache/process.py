@@ -131,6 +131,8 @@ class Mentions:
         is_better = entry.ops_source == "leaf" and (leaf or 0) < self._leaves.get(entry.id, 0)
         place = Evidence(self._log.file, event.line, "lowering")
         outline = self._prints.checked(event.digest, event.name, place)
+        if outline and leaf:
+            entry.leaf_prints[leaf] = outline.digest
         if outline and (not entry.outline or is_better):
             entry.outline, entry.ops_source = outline, "own" if leaf is None else "leaf"
             self._leaves[entry.id] = leaf or 0
