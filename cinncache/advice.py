@@ -132,7 +132,7 @@ def workaround_for(kind: str, ops: list[str], *, from_disk: bool, in_passes: boo
         return Workaround({"FLAGS_enable_cinn_compile_cache": "0"})
     if kind == "incomplete-cache" or from_disk:
         return Workaround({"FLAGS_enable_cinn_kernel_cache": "0"})
-    if kind not in ("compile", "kernel", "accuracy"):
+    if kind not in ("compile", "kernel", "accuracy", "wrong-kernel"):
         return None
     if names := names_to_deny(ops):
         return Workaround({"FLAGS_deny_cinn_ops": ";".join(names)})

@@ -1,19 +1,23 @@
 """Which checks failed, and which kernel really ran for each?"""
 
 import math
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cinncache import advice
 from cinncache.advice import Setting
-from cinncache.catalog.gaps import add_dump_command, dump_hints
+from cinncache.catalog.gaps import add_dump_command, dump_hints, source_hints
 from cinncache.catalog.prints import load_groups
 from cinncache.catalog.views import BuildView
 from cinncache.commands.lookup import collision_warnings, match_hints, match_lines, repro_command
+from cinncache.commands.verify import Verification, finding_lines
+from cinncache.commands.verify.problems import verify_failed_checks
 from cinncache.errors import Error
 from cinncache.ir.dtypes import DTYPES
 from cinncache.model.problems import Problem, first_cause_first
+from cinncache.model.verdicts import LIMITS, Rounding
 from cinncache.output.answers import TableAnswer
 from cinncache.output.formats import to_document
 from cinncache.output.layout import Table, fields, paragraphs, remarks, some, wrap
@@ -42,6 +46,24 @@ class FailedCheck(View):
     advice: Internal[list[str]] = []
     next: str = ""  # the command to run
     repro: str | None = None  # and the one that writes a reproducer
+    verification: Internal[Verification | None] = None
+
+    @property
+    @public
+    def verdict(self) -> Literal["agrees", "wrong"] | None:
+        """That of `verify` on the code that ran."""
+        return self.verification.verdict if self.verification else None
+
+    @property
+    @public
+    def rounding(self) -> Rounding | None:
+        """If the code agrees: how far rounding moves the failed output, or any if that is unknown."""
+        kernels = self.verification.kernels if self.verification and self.verdict == "agrees" else []
+        own = [
+            item for kernel in kernels for at, item in enumerate(kernel.rounding) if self.output in (None, at)
+        ]
+        widest = max(own, key=lambda item: item.bound, default=None)
+        return widest and replace(widest, seen=max(item.seen for item in own))
 
     @property
     @public
@@ -120,21 +142,24 @@ def check_accuracy(view: BuildView) -> Accuracy:
 
 def explain_checks(view: BuildView) -> list[FailedCheck]:
     """Each failed check, with the kernel that ran and what its numbers suggest."""
-    checks = [_explain(view, failure) for failure in view.failures if failure.is_check]
+    checks = [_failed_check(failure) for failure in view.failures if failure.is_check]
     _settle_outputs(view, [check for check in checks if check.output is None and len(check.matches) == 1])
+    for check, verification in zip(
+        checks, verify_failed_checks(view, [c.problem for c in checks]), strict=True
+    ):
+        check.verification = verification
+        check.warnings = collision_warnings([(view, check.matches)])
+        check.readings = _interpret(check)
+        check.advice = _hints(view, check)
+        check.next, check.repro = _next_command(view, check), repro_command(view, check.matches)
     return checks
 
 
-def _explain(view: BuildView, failure: Problem) -> FailedCheck:
+def _failed_check(failure: Problem) -> FailedCheck:
     rtol, atol = failure.rtol, failure.atol
     tolerance = Tolerance(rtol, atol) if rtol is not None and atol is not None else None
     not_run = failure.not_run if failure.passed is not None else None
-    check = FailedCheck(failure, _number(failure.actual), _number(failure.expected), tolerance, not_run)
-    check.warnings = collision_warnings([(view, check.matches)])
-    check.readings = _interpret(check)
-    check.advice = _hints(view, check)
-    check.next, check.repro = _next_command(view, check), repro_command(view, check.matches)
-    return check
+    return FailedCheck(failure, _number(failure.actual), _number(failure.expected), tolerance, not_run)
 
 
 def _settle_outputs(view: BuildView, checks: list[FailedCheck]) -> None:
@@ -168,7 +193,7 @@ def _interpret(check: FailedCheck) -> list[str]:
     readings = []
     if a == b:
         readings.append("The values differ only past the six digits that Paddle prints.")
-    if not check.tolerance:
+    if not check.tolerance or check.verdict:
         return readings
     just_past = a == b or (check.excess or math.inf) <= _JUST_PAST
     ops = [match.entry.ops or () for match in check.matches]
@@ -202,21 +227,46 @@ def _hints(view: BuildView, check: FailedCheck) -> list[str]:
         hints += view.advise(advice.VALUES)
     if not check.tolerance:
         hints += view.advise(advice.TOLERANCE)
-    return [*hints, _how_to_get_past(check)]
+    if check.verification:
+        hints += check.verification.hints
+    elif any(match.certainty != "candidate" for match in check.matches):
+        hints += [
+            f"whether the kernel is wrong is unknown without its code; {hint}"
+            for hint in source_hints(view)[:1]
+        ]
+    return hints + _tolerance_hints(check)
 
 
-def _how_to_get_past(check: FailedCheck) -> str:
-    """Paddle has a pair of flags for each of three element types."""
-    types = "".join(item.type or "" for item in check.problem.inputs[:1])
-    suffix = next((dtype.flag for name, dtype in DTYPES.items() if types.startswith(f"{name}[")), None)
-    flags = " and ".join(f"FLAGS_accuracy_check_{name}_{suffix or 'fp32'}" for name in ("rtol", "atol"))
-    return f"to get past this check, raise {flags}" + ("" if suffix else " (or _fp16, or _bf16)")
+def _tolerance_hints(check: FailedCheck) -> list[str]:
+    """Only code that agrees may get a wider tolerance. Paddle has a pair of flags for three element types."""
+    rounding = check.rounding
+    if not (rounding and (suffix := DTYPES[rounding.dtype].flag)) or any(check.nans):
+        return []
+    flags = [f"FLAGS_accuracy_check_{name}_{suffix}" for name in ("rtol", "atol")]
+    now = (
+        min(check.tolerance.rtol, check.tolerance.atol)
+        if check.tolerance
+        else DTYPES[rounding.dtype].tolerance
+    )
+    miss = (check.difference or 0) / (1 + abs(check.expected or 0))
+    if rounding.bound <= now or miss > rounding.bound:
+        return [
+            f"on random inputs, rounding does not explain this failure, so raising {' and '.join(flags)} "
+            "could hide a fault: try your own inputs with `verify --inputs`, and the GPU with `repro`"
+        ]
+    from cinncache.execute.runner.verdict import rounded_up
+
+    # Plain Paddle rounds too. The bound is a worst case, so it is only the most to suggest.
+    wider = rounded_up(min(rounding.bound, max(4 * rounding.seen, 2 * miss, 4 * now)))
+    return [f"to allow for rounding, set {' '.join(f'{flag}={wider:g}' for flag in flags)}"]
 
 
 def _next_command(view: BuildView, check: FailedCheck) -> str:
     settled = [match.entry for match in check.matches if match.certainty != "candidate"]
     if check.warnings:
         return view.command("audit")
+    if check.verification and (finding := check.verification.first_finding) and finding.command:
+        return finding.command
     if settled and any(kernel.source_digest for kernel in settled[0].kernels):
         return view.command("source", settled[0].key)
     if settled and view.remarks.dump_paths:
@@ -228,6 +278,20 @@ def _next_command(view: BuildView, check: FailedCheck) -> str:
     if {Setting.PRINT_IR, Setting.CACHE_RECORDS} <= view.settings:
         return view.command("summary")
     return _RUN_AGAIN
+
+
+def _verdict_text(check: FailedCheck) -> str | None:
+    if not check.verification or check.verdict == "wrong":
+        return None
+    if not check.verdict:
+        return f"whether it is right is unknown: {check.verification.reason}"
+    text = "run on the CPU, it agrees with the group's ops"
+    if rounding := check.rounding:
+        which = "an output" if check.output is None else "this output"
+        text += (
+            f". Rounding alone moved {which} by {rounding.seen:.1e}, and may by up to {rounding.bound:.1e}"
+        )
+    return text
 
 
 def facts_of(check: FailedCheck) -> list[tuple[str, str | None]]:
@@ -253,6 +317,7 @@ def facts_of(check: FailedCheck) -> list[tuple[str, str | None]]:
         ),
         ("tolerance", tolerance),
         ("off by", miss),
+        ("code", _verdict_text(check)),
         ("failed", f"{failure.count:,} times" if failure.count > 1 else None),
         ("python", failure.python_line),
         ("passed", some(failure.passed, 6) if failure.passed else None),
@@ -266,6 +331,14 @@ def check_blocks(check: FailedCheck) -> list[list[str]]:
     failure = check.problem
     name = failure.name or "a group that the log does not name"
     blocks = [wrap(f"Accuracy check failed for {name} ({failure.evidence[0]})")]
+    if check.verification and (finding := check.verification.first_finding):
+        blocks.insert(
+            0,
+            [
+                "The kernel is wrong. Run on the CPU, it does not compute the group's ops:",
+                *finding_lines(finding),
+            ],
+        )
     for match in check.matches:
         label = "could be" if match.certainty == "candidate" else "ran as"
         blocks.append(match_lines(match, label, show_origin=len(failure.processes) > 1))
@@ -284,6 +357,7 @@ def text(result: Accuracy) -> str:
     return paragraphs(
         *(block for check in result.failures for block in check_blocks(check)),
         wrap("A failure stops the run, so any later checks never ran: they are unknown, not passed."),
+        wrap(LIMITS) if any(check.verdict == "agrees" for check in result.failures) else [],
         remarks("hint", result.advice),
         [f"next: {line}" for line in dict.fromkeys(check.next for check in result.failures)]
         + [f"repro: {line}" for line in dict.fromkeys(check.repro for check in result.failures) if line],
@@ -299,9 +373,19 @@ def table(result: Accuracy) -> Table:
         limits = (tolerance.rtol, tolerance.atol) if tolerance else (None, None)
         for match in ran or [(None, None, None)]:
             rows.append(
-                (failure.name, *match, *facts, str(failure.evidence[0]), *limits, to_document(check.excess))
+                (
+                    failure.name,
+                    *match,
+                    *facts,
+                    str(failure.evidence[0]),
+                    *limits,
+                    to_document(check.excess),
+                    check.verdict,
+                )
             )
-    headers = "name host_function hash certainty output index actual expected evidence rtol atol excess"
+    headers = (
+        "name host_function hash certainty output index actual expected evidence rtol atol excess verdict"
+    )
     return Table(headers.split(), rows)
 
 

@@ -17,6 +17,7 @@ _HEADINGS = {
     "unfinished": "A compilation never finished",
     "incomplete-cache": "A folder of the disk cache is incomplete",
     "silent-rank": "A rank is silent",
+    "wrong-kernel": "A kernel does not compute its group's ops",
 }
 _MOST_GROUPS = 3
 _MOST_NOTES = 4
@@ -84,6 +85,8 @@ def cause_lines(cause: Cause, ranks: list[str]) -> list[str]:
                     "group",
                     "unknown" if not distinct and cause.kind in ("compile", "kernel", "accuracy") else None,
                 ),
+                *(("on the CPU", f.message) for f in cause.findings[:1] if cause.kind != "wrong-kernel"),
+                *(("code", shorten(f.code, _LONGEST_MESSAGE)) for f in cause.findings[:1]),
                 *(("note", shorten(note, _LONGEST_MESSAGE)) for note in cause.notes[:_MOST_NOTES]),
                 ("evidence", some([str(item) for item in cause.evidence], 2)),
                 ("try", guess and f"{guess} (not confirmed)"),

@@ -6,14 +6,18 @@ import typer
 from msgspec import Struct
 
 from cinncache import advice
+from cinncache.catalog.gaps import source_hints
 from cinncache.catalog.views import BuildView
 from cinncache.commands.causes import cause_lines, distinct_groups, workaround_text
 from cinncache.commands.lookup import repro_command
 from cinncache.commands.options import OneBuild, open_sources
 from cinncache.commands.ranks import lag_clauses
+from cinncache.commands.verify import counts_text
+from cinncache.commands.verify.problems import BuildVerdicts, verify_build, with_verdicts
 from cinncache.compare.health import Cause, causes_in_view
 from cinncache.compare.progress import progress_of
 from cinncache.errors import Error
+from cinncache.model.verdicts import LIMITS, Verdict
 from cinncache.output.answers import TableAnswer
 from cinncache.output.layout import (
     Namer,
@@ -43,6 +47,7 @@ class Check(Struct):
     looked_at: Internal[list[str]]
     ranks: Internal[list[str]]
     other_hints: Internal[list[str]]
+    kernels: dict[Verdict, int] | None = None  # None unless they were verified
 
     @property
     @public
@@ -59,28 +64,34 @@ class NoCinnError(Error):
     """There is no problem, and CINN is not seen to have run."""
 
 
-def check_build(view: BuildView) -> Check:
-    """Is anything wrong with this run? Raises Error if nothing is, and CINN is not seen to have run."""
-    return verdict(view, causes_in_view(view))
+def check_build(view: BuildView, *, kernels: bool = False) -> Check:
+    """Is anything wrong with this run? With `kernels`, it also runs each distinct kernel on the CPU.
+
+    Raises Error if nothing is, and CINN is not seen to have run.
+    """
+    return verdict(view, causes_in_view(view), verify_build(view) if kernels else None)
 
 
-def verdict(view: BuildView, problems: list[Cause]) -> Check:
+def verdict(view: BuildView, problems: list[Cause], verified: BuildVerdicts | None = None) -> Check:
     totals = view.totals
-    if not problems:
+    if not (problems := with_verdicts(view, problems, verified)):
         _require_a_run(view)
     for cause in problems:
-        cause.next = _next_command(view, cause)
+        cause.next = cause.next or _next_command(view, cause)
     notes = [] if totals.has_cinn else ["CINN is not seen to have run. The hints give the usual causes"]
-    gaps = _gaps(view) if totals.has_cinn else {}
+    gaps = _gaps(view, verified) if totals.has_cinn else {}
     looked_at = [f"the log of {plural(totals.processes or 1, 'process', 'processes')}"]
     looked_at += [plural(totals.compared_hits, "cache hit")] if totals.compared_hits else []
     looked_at += [plural(totals.checks_passed, "accuracy check")] if totals.checks_passed else []
+    counts = verified.counts if verified else None
+    if counts and counts["agrees"]:
+        looked_at.append(plural(counts["agrees"], "kernel"))
     ranks = [rank.label for rank in view.ranks]
     notes += _notes_on_ranks(view, namer(ranks))
     if warnings := view.remarks.warnings:
         notes.append(f"the inputs have {plural(len(warnings), 'warning')}, so something may be missing")
     hints = view.unread_errors + ([] if totals.has_cinn else advice.WHY_NO_CINN)
-    return Check(view.name, problems, totals.has_cinn or None, notes, gaps, looked_at, ranks, hints)
+    return Check(view.name, problems, totals.has_cinn or None, notes, gaps, looked_at, ranks, hints, counts)
 
 
 def _require_a_run(view: BuildView) -> None:
@@ -107,7 +118,7 @@ def _next_command(view: BuildView, cause: Cause) -> str:
     return repro or view.command("errors")
 
 
-def _gaps(view: BuildView) -> dict[Unchecked, str]:
+def _gaps(view: BuildView, verified: BuildVerdicts | None) -> dict[Unchecked, str]:
     totals = view.totals
     gaps: dict[Unchecked, str] = {}
     if totals.has_unchecked_hits:
@@ -124,8 +135,21 @@ def _gaps(view: BuildView) -> dict[Unchecked, str]:
         else:
             hints = view.advise(advice.ACCURACY_PASS, "no result was compared with plain Paddle's")
         gaps["accuracy"] = hints[0]
-    gaps["kernels"] = "no log shows that the code is right; `cinncache repro` tests one group"
+    if hint := _kernels_hint(view, verified):
+        gaps["kernels"] = hint
     return gaps
+
+
+def _kernels_hint(view: BuildView, verified: BuildVerdicts | None) -> str | None:
+    if verified and (unknown := verified.counts["unknown"]):
+        first = next(own for own in verified.results if any(k.verdict == "unknown" for k in own.kernels))
+        how = verified.hints[0] if verified.hints else f"see `{view.command('verify', first.key)}`"
+        return f"{plural(unknown, 'kernel')} could not be judged, the first because {first.reason}; {how}"
+    if verified and verified.results:
+        return None
+    if view.totals.kernels and not verified:
+        return f"to run each on the CPU: `{view.command('check', options=['--kernels'])}`"
+    return "; ".join(["the inputs have no generated code", *source_hints(view)[:1]])
 
 
 def _notes_on_ranks(view: BuildView, names: Namer) -> list[str]:
@@ -146,11 +170,14 @@ def headline(result: Check) -> str:
 
 
 def text(result: Check) -> str:
-    more = len(result.problems) - _MOST_PROBLEMS
+    more, counts = len(result.problems) - _MOST_PROBLEMS, result.kernels
     return paragraphs(
         wrap(headline(result)),
         *(cause_lines(cause, result.ranks) for cause in result.problems[:_MOST_PROBLEMS]),
         [f"And {plural(more, 'other problem')}; --format json has all."] if more > 0 else [],
+        wrap(f"Of the distinct kernels, {counts_text(counts)}. {LIMITS}")
+        if counts and any(counts.values())
+        else [],
         remarks("note", result.notes) + remarks("hint", result.other_hints),
         ["Not checked:", *fields(result.gaps.items())] if result.gaps else [],
     )
@@ -174,6 +201,9 @@ def table(result: Check) -> Table:
 def command(
     store: Store,
     build: OneBuild = None,
+    kernels: Annotated[
+        bool, typer.Option("--kernels", help="Also run each distinct kernel on the CPU, as `verify` does.")
+    ] = False,
     follow: Annotated[
         bool,
         typer.Option("--follow", help="Watch a running job's log, until its first problem or Ctrl-C."),
@@ -190,8 +220,9 @@ def command(
     if follow:
         from cinncache.commands.follow import follow_job
 
-        result = verdict(*follow_job(build))
+        view, causes = follow_job(build)
+        result = verdict(view, causes, verify_build(view) if kernels else None)
     else:
         with open_sources(store, build)[0].open() as view:
-            result = check_build(view)
+            result = check_build(view, kernels=kernels)
     return TableAnswer(result, text, table, fails=bool(result.problems))

@@ -10,17 +10,20 @@ from typing import Annotated
 import typer
 from msgspec import Struct
 
+from cinncache import advice
 from cinncache.catalog.gaps import source_hints
 from cinncache.catalog.prints import load_groups
 from cinncache.catalog.views import BuildView
 from cinncache.commands.lookup import look_up, no_match_lines
 from cinncache.commands.options import Key
 from cinncache.errors import Error
-from cinncache.ir.code import symbol_parameters
+from cinncache.ir.code import declared_parameters, symbol_parameters
+from cinncache.ir.computation import YIELD_STORE
 from cinncache.ir.dims import SYMBOL, in_symbol_order
 from cinncache.ir.dispatch import UnknownDispatchError, bucket_of, launched
 from cinncache.ir.expr import evaluate, parse_size, symbols_of
 from cinncache.ir.groups import Group, printed_inputs
+from cinncache.ir.variables import Names
 from cinncache.model.entries import Entry, Kernel
 from cinncache.model.links import Certainty, weakest
 from cinncache.model.matches import Match
@@ -33,6 +36,15 @@ class HostSource(Struct, frozen=True):
     match: Match
     kernels: list[Kernel]  # empty if no bucket holds the shape
     symbols: dict[str, str]  # where each takes its value from
+    ops: dict[str, list["LineOps"]] = {}  # by kernel, if they were asked for and are known
+
+
+class LineOps(Struct, frozen=True):
+    """The ops that one line of a kernel computes, numbered as `lookup --ops` does."""
+
+    line: int  # of the kernel's source, counted from 1
+    ops: list[int]
+    names: list[str]
 
 
 class KernelSource(Struct, frozen=True):
@@ -45,6 +57,7 @@ class KernelSource(Struct, frozen=True):
     host_function: str | None
     certainty: Certainty
     symbols: dict[str, str]
+    lines: list[LineOps] | None
 
 
 class Source(Struct, frozen=True):
@@ -74,6 +87,7 @@ class Source(Struct, frozen=True):
                 host.match.host_function,
                 certainty=weakest(host.match.certainty, k.link.certainty),
                 symbols=host.symbols,
+                lines=host.ops.get(k.name),
             )
             for host in self.hosts
             for k in host.kernels
@@ -102,8 +116,13 @@ def parse_sizes(options: Sequence[str]) -> dict[str, int]:
     return sizes
 
 
-def find_source(view: BuildView, key: str, shape: Mapping[str, int] | None = None) -> Source:
-    """The generated code of a key's kernels; with sizes, only of those that they select."""
+def find_source(
+    view: BuildView, key: str, shape: Mapping[str, int] | None = None, *, ops: bool = False
+) -> Source:
+    """The generated code of a key's kernels; with sizes, only of those that they select.
+
+    With `ops`, each kernel also has `lines`: which ops each line computes.
+    """
     sizes = parse_sizes([f"{symbol}={size}" for symbol, size in (shape or {}).items()])
     found = look_up(view, key)
     matches = [match for match in found.matches if any(k.source_digest or k.grid for k in match.kernels)]
@@ -128,8 +147,35 @@ def find_source(view: BuildView, key: str, shape: Mapping[str, int] | None = Non
         hints += _hints(view, entry, kernels)
         # Ranks that compiled the same code show it once.
         code = tuple(kernel.source or kernel.name for kernel in entry.kernels)
-        hosts.setdefault(code, HostSource(match, kernels, symbols))
+        marks = ops_of_lines(entry, groups.get(entry.digest or "")) if ops else {}
+        if ops and not marks:
+            hints += view.advise(advice.OPS, "which ops its lines compute is unknown")
+        hosts.setdefault(code, HostSource(match, kernels, symbols, marks))
     return Source(found.keys[0], sizes, list(hosts.values()), found.nearest, list(dict.fromkeys(hints)))
+
+
+def ops_of_lines(entry: Entry, group: Group | None) -> dict[str, list[LineOps]]:
+    """By kernel. `group` is the entry's print, and the kernels' source is loaded."""
+    if not group or entry.ops_source == "served":
+        return {}
+    names = Names(group)
+    ops = [op.name.rpartition(".")[2] for op in group.ops if op.name != YIELD_STORE]
+    return {
+        kernel.name: [
+            LineOps(at + 1, numbers, [ops[number] for number in numbers])
+            for at, numbers in names.ops_by_line(kernel.source).items()
+        ]
+        for kernel in entry.kernels
+        if kernel.source and kernel.certainty != "candidate" and names.fit(declared_parameters(kernel.source))
+    }
+
+
+def _marked(source: str, marks: list[LineOps]) -> str:
+    lines = source.split("\n")
+    for mark in marks:
+        ops = ", ".join(f"{number} {name}" for number, name in zip(mark.ops, mark.names, strict=True))
+        lines[mark.line - 1] += f"  // op {ops}"
+    return "\n".join(lines)
 
 
 def _hints(view: BuildView, entry: Entry, shown: list[Kernel]) -> list[str]:
@@ -217,14 +263,14 @@ def _geometry(kernel: Kernel, sizes: dict[str, int]) -> list[str]:
     return _comment(", ".join(parts)) if parts else []
 
 
-def _kernel_lines(result: Source, kernel: Kernel) -> list[str]:
+def _kernel_lines(result: Source, kernel: Kernel, marks: list[LineOps]) -> list[str]:
     when = ""
     if result.sizes:
         when = f", this leaf's kernel for {result.shape}" if kernel.leaf else f", launched for {result.shape}"
     return [
         *_comment(f"{kernel.bucket}{when} ({kernel.link.evidence[0]})"),
         *_geometry(kernel, result.sizes),
-        kernel.source or f"// {kernel.name}\n// Its source is unknown.",
+        _marked(kernel.source, marks) if kernel.source else f"// {kernel.name}\n// Its source is unknown.",
     ]
 
 
@@ -245,7 +291,10 @@ def _host_blocks(result: Source, host: HostSource) -> list[list[str]]:
         else:
             verdict = f"None of the buckets in this input holds {result.shape}; it may lack some. It has:"
         return [heading, [*_comment(verdict), *buckets]]
-    return [heading, *(_kernel_lines(result, kernel) for kernel in host.kernels)]
+    return [
+        heading,
+        *(_kernel_lines(result, kernel, host.ops.get(kernel.name, [])) for kernel in host.kernels),
+    ]
 
 
 def text(result: Source) -> str:
@@ -277,6 +326,7 @@ def command(
         list[str] | None,
         typer.Option(metavar="S0=64", help="A symbol's size. Shows only the kernel that the host launches."),
     ] = None,
+    ops: Annotated[bool, typer.Option("--ops", help="Mark each line with the ops that it computes.")] = False,
 ) -> Answer:
     """Show the generated code.
 
@@ -286,7 +336,7 @@ def command(
     Example:
       cinncache source fn_exp_add__0 samples/failed-check --shape S0=64
     """
-    result = find_source(view, key, parse_sizes(shape or []))
+    result = find_source(view, key, parse_sizes(shape or []), ops=ops)
     if result.kernels and sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
         return ColouredAnswer(result, highlighted)
     return Answer(result, text, fails=not result.kernels)

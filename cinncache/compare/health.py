@@ -20,6 +20,7 @@ from cinncache.model.builds import CacheFault, DerivedBuild, Rank
 from cinncache.model.entries import Entry
 from cinncache.model.links import Evidence, each_line_once
 from cinncache.model.problems import Problem, first_cause_first
+from cinncache.model.verdicts import Finding
 from cinncache.public import Internal, Shows, View, public
 from cinncache.words import plural
 
@@ -34,6 +35,7 @@ class Cause(View):
     problem: Annotated[Problem, Shows("kind", "processes", "matches", "notes", "python_line")]
     marks: Internal[set[str]]  # what it is and what it led to, spelled the same in every run
     next: str | None = None  # the command to run
+    findings: list[Finding] = []  # of `verify`
 
     @property
     @public

@@ -1,18 +1,19 @@
 """Binds a kernel's parameters to the values of the group that it was compiled for, and of one that ran it."""
 
+import re
 from collections.abc import Mapping
 
 from cinncache.execute.cuda.syntax import Program
 from cinncache.execute.cuda.values import type_named
 from cinncache.execute.draws import solve
-from cinncache.execute.names import Names
 from cinncache.execute.reference import shape_of
-from cinncache.execute.verdicts import NoVerdictError
 from cinncache.ir.computation import YIELD_STORE
 from cinncache.ir.dims import SYMBOL
 from cinncache.ir.dtypes import DTYPES
 from cinncache.ir.groups import Group
 from cinncache.ir.tensors import Tensor
+from cinncache.ir.variables import Names
+from cinncache.model.verdicts import NoVerdictError
 
 _IN_PLACE = "pd_op.assign_out_"
 
@@ -42,10 +43,10 @@ class Binding:
         self.outputs: dict[str, str] = {}  # likewise. For an input that is written in place, its new value
         self.scratch: list[str] = []
         for name, declared in program.parameters.items():
-            value = self.names.whole_value_in(name)
+            value = self.names.value_in(name) if re.fullmatch("var(_[0-9]+)?", name) else None
             if not declared.is_pointer:
                 continue
-            if not value or not name.removeprefix("var").removeprefix("_").rstrip("0123456789") == "":
+            if not value:
                 self.scratch.append(name)
             elif type_named(declared.name) is not type_named(DTYPES[self.types[value].dtype].in_code):
                 raise self._misfit(f"{name} is {declared.name}, and that value is {self.types[value].dtype}")

@@ -76,7 +76,7 @@ class Watcher:
         return self._kept[key][0]
 
     def missing_from_variable(self, value: str, expected: Bounded) -> int | None:
-        """An element of a reduction that its variable never held, if the variable also held something else."""
+        """An element of a reduction that its variable never held, if it held something else instead."""
         if value not in self.variables:
             return None
         seen = self._sorted(value)

@@ -8,6 +8,7 @@ import ml_dtypes
 import numpy as np
 from msgspec import Struct
 
+from cinncache.execute.functions import float_limits
 from cinncache.ir.dtypes import DTYPES, EPSILONS
 
 Array = np.ndarray[Any, Any]
@@ -61,7 +62,7 @@ def unit(dtype: str, roundings: float = SLACK) -> float:
 @cache
 def _range(dtype: str) -> tuple[float, float]:
     """Below the first, a number loses digits or is flushed to zero. Above the second, it overflows."""
-    limits = ml_dtypes.finfo(numpy_type(dtype))
+    limits = float_limits(numpy_type(dtype))
     least = float(limits.smallest_subnormal if dtype == "f16" else limits.tiny)
     return least, float(limits.max) * (1 if dtype == "f64" else 1 + EPSILONS[dtype] / 4)
 

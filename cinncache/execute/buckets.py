@@ -7,9 +7,9 @@ from functools import cache
 from itertools import combinations, islice
 
 from cinncache.execute.sizes import Shapes, Sizes
-from cinncache.execute.verdicts import MOST_ELEMENTS
 from cinncache.ir.dispatch import limits_of
 from cinncache.ir.expr import Expr, evaluate
+from cinncache.model.verdicts import MOST_ELEMENTS
 
 USUAL_ELEMENTS = 1 << 18  # unless a bucket starts above this
 _PAST_32_BITS = (1 << 32) + (1 << 24)
@@ -52,7 +52,7 @@ class BucketSearch:
             return any(self._shapes.elements(start | {s: start[s] * by for s in move}) for by in (2, 3, 5))
 
         stuck = [symbol for symbol in start if not works((symbol,))]
-        moves = [(symbol,) for symbol in start if symbol not in stuck]
+        moves: list[_Move] = [(symbol,) for symbol in start if symbol not in stuck]
         equal = [tuple(s for s in stuck if start[s] == size) for size in dict.fromkeys(map(start.get, stuck))]
         for move in [*equal, *islice(combinations(stuck, 2), 30), tuple(stuck)]:
             if move and not set(move) <= {s for known in moves for s in known} and works(move):
@@ -109,10 +109,11 @@ class BucketSearch:
         return found if found and self._launches(found) else None
 
     def to_run(self) -> list[Sizes]:
-        """The plain sizes, the lowest, and for each symbol the highest of a usual size."""
+        """The plain sizes, the lowest, those with a broadcast, and the highest usual one of each symbol."""
         if self.plain is None:
             return []
         found = [self.plain, self._first_inside(iter(self._least_starts()), 0)]
+        found += [sizes for sizes in self._shapes.with_ones(self.plain) if self._launches(sizes)]
         moves = [move for move in self._moves if self._grows(self.plain, move)]
         if self._elements(self.plain) < USUAL_ELEMENTS:
             found += [self._largest(self.plain, move, USUAL_ELEMENTS) for move in moves[-_MOST_EDGES:]]

@@ -13,10 +13,10 @@ from cinncache.execute.bounds import Array, numpy_type
 from cinncache.execute.inputs import index_limits, input_types
 from cinncache.execute.runner.graph import widened
 from cinncache.execute.sizes import size_of
-from cinncache.execute.verdicts import MOST_ELEMENTS
 from cinncache.ir.dims import SYMBOL
 from cinncache.ir.dtypes import EPSILONS
 from cinncache.ir.groups import Group
+from cinncache.model.verdicts import MOST_ELEMENTS
 
 _Random = np.random.Generator
 _Shape = tuple[int, ...]
@@ -36,7 +36,7 @@ def _uniform(low: float, high: float) -> Callable[[_Random, _Shape, Array], Any]
     return lambda random, shape, _: low + (high - low) * random.random(shape, np.float32)
 
 
-_STEPS = r"equal|_than|close|max|min|sign|round|floor|ceil|trunc|remainder|cast|abs"
+_STEPS = r"equal|_than|close|max|min|\.sign|round|floor|ceil|trunc|remainder|\.cast|abs"
 DRAWS = [
     Draw("between 0.1 and 0.9", _uniform(0.1, 0.9), (1, 9)),
     Draw("normal", lambda random, shape, _: random.standard_normal(shape, np.float32), (-9, 9)),
@@ -135,6 +135,8 @@ def read_inputs(group: Group, path: str) -> tuple[dict[str, Array], dict[str, in
 def solve(dims: tuple[str, ...], shape: Iterable[int], sizes: dict[str, int]) -> bool:
     """Adds the size of each symbol that is a whole dim. False if the shape contradicts the dims."""
     shape = tuple(shape)
+    if {dims, shape} in ({(), (1,)}, {("1",), ()}):  # a leaf's print gives a scalar one dim
+        return True
     pairs = [(dim, size) for dim, size in zip(dims, shape, strict=False) if dim.isalnum()]
     wanted = [int(dim) if dim.isdigit() else sizes.setdefault(dim, size) for dim, size in pairs]
     return len(dims) == len(shape) and wanted == [size for _, size in pairs]

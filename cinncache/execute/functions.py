@@ -5,8 +5,10 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
+float_limits: Callable[[Any], Any] = ml_dtypes.finfo  # unlike NumPy's, it knows bfloat16
 _ERF_STEPS, _ERF_END = 1024, 6  # past the end it is 1 in float64
 
 

@@ -19,11 +19,11 @@ from cinncache.execute.meanings import BadInputsError
 from cinncache.execute.reference import Reference, require_known_ops
 from cinncache.execute.sizes import Shapes, Sizes
 from cinncache.execute.trial import Trial, launch_fault
-from cinncache.execute.verdicts import MOST_ELEMENTS, KernelVerdict, LimitError, NoVerdictError, Rounding
 from cinncache.ir.dims import SYMBOL
 from cinncache.ir.dispatch import UnknownDispatchError, bucket_of, launched, without_index_width
 from cinncache.ir.expr import evaluate, parse_size, symbols_of
 from cinncache.ir.groups import Group
+from cinncache.model.verdicts import MOST_ELEMENTS, KernelVerdict, LimitError, NoVerdictError, Rounding
 
 LEAST_JUDGED = 0.5  # of the elements of each output, at each size
 _MOST_INPUT_ELEMENTS = 1 << 28
@@ -95,7 +95,8 @@ class _Judging:
             return
         if half := _HALF_SUM.search(self._job.source):
             result.notes.append(
-                f"It adds up in {half[1]}, so precision is lost there. It was judged by the wide bound of such a sum."
+                f"It adds up in {half[1]}, so precision is lost there. "
+                "It was judged by the wide bound of such a sum."
             )
         refusal: NoVerdictError | None = None
         for sizes in whole:
@@ -114,11 +115,12 @@ class _Judging:
             limit = f"a tensor is past the limit of {MOST_ELEMENTS:,} elements"
             raise NoVerdictError(f"{refusal or limit}, so only some addresses were checked")
         result.verdict = "agrees"
-        for name, (seen, bound) in self._rounding.items():
-            result.rounding.append(
-                Rounding(name, self._binding.types[self._binding.outputs[name]].dtype, seen, bound)
-            )
-        result.rounding.sort(key=lambda item: list(self._binding.outputs).index(item.tensor))
+        binding = self._binding
+        for name, value in binding.outputs.items():
+            if name not in binding.inputs:
+                result.rounding.append(
+                    Rounding(name, binding.types[value].dtype, *self._rounding.get(name, (0, 0)))
+                )
 
     def _launches(self, sizes: Sizes) -> bool:
         try:
@@ -201,7 +203,8 @@ class _Judging:
         ]
         if self._elements(sizes) > MOST_ELEMENTS or sum(counts) > _MOST_INPUT_ELEMENTS:
             raise LimitError(
-                f"a tensor is past the limit of {MOST_ELEMENTS:,} elements, or all together past {_MOST_INPUT_ELEMENTS:,}"
+                f"a tensor is past the limit of {MOST_ELEMENTS:,} elements, "
+                f"or all together past {_MOST_INPUT_ELEMENTS:,}"
             )
         if not all(counts):
             raise NoVerdictError("one of its tensors is empty")
@@ -223,8 +226,8 @@ class _Judging:
         name = min(judged, key=judged.__getitem__)
         if judged[name] < LEAST_JUDGED:
             raise NoVerdictError(
-                f"only {judged[name]:.0%} of {name} could be judged{_at(sizes)}: the rest is not finite, or rounding "
-                f"may move it too far{bad_inputs}"
+                f"only {judged[name]:.0%} of {name} could be judged{_at(sizes)}: the rest is not finite, "
+                f"or rounding may move it too far{bad_inputs}"
             )
         if judged[name] < 1:
             left_out = round((1 - judged[name]) * math.prod(binding.shape(binding.outputs[name], sizes)))

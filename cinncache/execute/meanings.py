@@ -20,7 +20,7 @@ from cinncache.execute.bounds import (
     unit,
 )
 from cinncache.execute.functions import round_away
-from cinncache.execute.verdicts import MOST_ELEMENTS, LimitError, NoVerdictError
+from cinncache.model.verdicts import MOST_ELEMENTS, LimitError, NoVerdictError
 
 Meaning = Callable[..., Bounded]
 _Function = Callable[..., Any]
@@ -191,10 +191,9 @@ def cast(step: Step, x: Bounded) -> Bounded:
         return comparison(np.not_equal)(step, x, Bounded(np.zeros(())))
     if step.is_float:
         value = x.value.astype(np.float64, copy=False)
-        if (value.astype(np.float32 if step.dtype == "f64" else numpy_type(step.dtype)) == value).all():
-            # An inexact value that happens to fit is still rounded.
-            if x.error is None or x.value.dtype.kind != "f":
-                return Bounded(value, x.error)
+        narrow = np.float32 if step.dtype == "f64" else numpy_type(step.dtype)
+        if (x.error is None or x.value.dtype.kind != "f") and (value.astype(narrow) == value).all():
+            return Bounded(value, x.error)
         return rounded(step, value, x.error, 1, may_be_exact=True)
     if x.value.dtype.kind != "f":
         return rounded(step, x.value, x.error)
@@ -274,7 +273,7 @@ def transpose(_: Step, x: Bounded, *, perm: list[int]) -> Bounded:
 
 
 def reverse(_: Step, x: Bounded, *, axis: list[int]) -> Bounded:
-    return x.moved(lambda own: np.flip(own, axis))
+    return x.moved(lambda own: np.flip(own, tuple(axis)))
 
 
 def triangle(function: _Function) -> Meaning:

@@ -11,7 +11,6 @@ from cinncache.execute.bounds import Array, Bounded, Step, compact, numpy_type
 from cinncache.execute.calls import NotLiteralError, bool_literal, float_literal, int_literal, ints_literal
 from cinncache.execute.ops import FIELD, NEEDLESS, OPS
 from cinncache.execute.sizes import size_of
-from cinncache.execute.verdicts import LimitError, NoVerdictError
 from cinncache.ir.brackets import read_whole_list
 from cinncache.ir.computation import GENERATE_SHAPE, YIELD_STORE, arithmetic_attributes
 from cinncache.ir.dims import Dim, parse_attribute_dim
@@ -20,6 +19,7 @@ from cinncache.ir.expr import DIM_FUNCTIONS, Expr, Operation, evaluate
 from cinncache.ir.groups import Group
 from cinncache.ir.ops import Op, unquoted
 from cinncache.ir.tensors import Tensor
+from cinncache.model.verdicts import LimitError, NoVerdictError
 
 MOST_BYTES = 6 << 30
 _CUT_DIGITS = 5e-6  # what the six digits of a print may hide
@@ -72,8 +72,12 @@ class Reference:
         for at, op in enumerate(self.group.ops):
             for name, tensor in zip(op.operands, op.operand_types, strict=True):
                 if name not in values and name in inputs:
-                    is_float = tensor.dtype in EPSILONS
-                    values[name] = Bounded(inputs[name].astype(np.float64) if is_float else inputs[name])
+                    array = (
+                        inputs[name].reshape([1] * len(tensor.dims))
+                        if inputs[name].size == 1
+                        else inputs[name]
+                    )
+                    values[name] = Bounded(array.astype(np.float64) if tensor.dtype in EPSILONS else array)
             try:
                 with np.errstate(all="ignore"):
                     results = self._results_of(
@@ -167,7 +171,7 @@ def _generated_shape(op: Op, operands: list[Bounded]) -> list[int]:
         operand = operands[int(position)].value
         sizes[symbol] = int(
             {"ShapeSymbolBinding": operand.shape, "DataSymbolBinding": operand.flat}[kind][int(index)]
-        )  # type: ignore[index]
+        )
     dims = read_whole_list(op.attribute("output_dim_exprs") or "[]")
     return [evaluate(_expression(parse_attribute_dim(dim)), sizes) for dim in dims]
 

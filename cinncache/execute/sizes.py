@@ -87,6 +87,13 @@ def _matched_dims(op: Op) -> Iterator[tuple[str, str]]:
             )
 
 
+def _expanded_dims(op: Op) -> Iterator[tuple[str, str]]:
+    """The first of each pair must be the second, or 1."""
+    if op.name == "pd_op.expand" and op.operands and op.results:
+        pairs = zip(reversed(op.operand_types[0].dims), reversed(op.result_types[0].dims), strict=False)
+        yield from ((own, dim) for own, dim in pairs if own not in (dim, "1") and "Broadcast" not in dim)
+
+
 def _least_dims(op: Op) -> Iterator[tuple[str, int]]:
     """A slice with fixed bounds must lie inside its operand."""
     lists = [re.findall("-?[0-9]{1,19}", op.attribute(name) or "") for name in ("axes", "starts", "ends")]
@@ -110,9 +117,13 @@ class Shapes:
         matched = {((a,), (b,)) for op in ops for a, b in _matched_dims(op)}
         self._reshapes += [pair for pair in matched if SYMBOL.search(str(pair))]
         self._least = {pair for op in ops for pair in _least_dims(op) if SYMBOL.search(pair[0])}
+        self._expanded = {pair for op in ops for pair in _expanded_dims(op) if SYMBOL.search(str(pair))}
         # Symbols that are broadcast against each other start out equal.
         self._leader = {symbol: symbol for symbol in self._symbols}
-        for dim in sorted({dim for shape in self._shapes for dim in shape if dim.startswith("Broadcast")}):
+        alike = {dim for shape in self._shapes for dim in shape if dim.startswith("Broadcast")}
+        pairs = [*self._expanded, *((a, b) for (a,), (b,) in matched)]
+        alike |= {f"{a} {b}" for a, b in pairs if a in self._leader and b in self._leader}
+        for dim in sorted(alike):
             leaders = {self._leader[symbol] for symbol in SYMBOL.findall(dim)}
             self._leader = {s: min(leaders) if own in leaders else own for s, own in self._leader.items()}
 
@@ -124,6 +135,8 @@ class Shapes:
                 [math.prod(size_of(dim, sizes) for dim in shape) for shape in pair] for pair in self._reshapes
             ]
             if any(size_of(dim, sizes) < size for dim, size in self._least):
+                return None
+            if any(size_of(own, sizes) not in (1, size_of(dim, sizes)) for own, dim in self._expanded):
                 return None
         except ArithmeticError:
             return None
@@ -155,6 +168,11 @@ class Shapes:
                 if (elements := self.elements(sizes, min([1, *given.values()]))) is not None:
                     yield sizes, elements
 
+    def with_ones(self, sizes: Sizes) -> list[Sizes]:
+        """The same sizes, each time with 1 for another symbol that is broadcast."""
+        shared = [s for s in self._symbols if list(self._leader.values()).count(self._leader[s]) > 1]
+        return list(islice(filter(self.elements, (sizes | {symbol: 1} for symbol in shared)), _MOST_ONES))
+
     def for_buckets(self, kernels: list[Kernel]) -> tuple[list[Sizes], list[str]]:
         """Sizes that launch each kernel, and the buckets that no size of at most MOST_ELEMENTS reaches."""
         valid = [pair for pair in self.valid({}) if pair[1] <= MOST_ELEMENTS]
@@ -172,9 +190,7 @@ class Shapes:
             large = [sizes for sizes, elements in valid if elements >= _LARGE]
             chosen += small[:1] + large[:1]
         # Each broadcast leaf is another kernel too. It is chosen by which dims are 1.
-        shared = [s for s in self._symbols if list(self._leader.values()).count(self._leader[s]) > 1]
-        ones = (sizes | {symbol: 1} for sizes in chosen[:1] for symbol in shared)
-        chosen += islice((sizes for sizes in ones if self.elements(sizes)), _MOST_ONES)
+        chosen += [ones for sizes in chosen[:1] for ones in self.with_ones(sizes)]
         missed = [
             k.bucket
             for k in first_leaf

@@ -15,11 +15,11 @@ from cinncache.execute.cuda.memory import Buffer, Global, Parts
 from cinncache.execute.cuda.syntax import Program
 from cinncache.execute.cuda.threads import Launch
 from cinncache.execute.cuda.values import type_named
-from cinncache.execute.names import Names
 from cinncache.execute.reference import Reference
-from cinncache.execute.verdicts import MOST_ELEMENTS, Finding, FindingKind, NoVerdictError
 from cinncache.ir.dtypes import EPSILONS
 from cinncache.ir.ops import Op
+from cinncache.ir.variables import Names
+from cinncache.model.verdicts import MOST_ELEMENTS, Finding, FindingKind, NoVerdictError
 
 _LOOSEST = 0.25  # an element whose bound is a larger share of a usual value is not judged
 _NEGLIGIBLE = 1e-3  # inputs are near 1, so such a bound also judges a result that should be zero
@@ -146,7 +146,7 @@ class Trial:
         name, dtype = buffer.name, self._binding.types[self._binding.outputs[buffer.name]].dtype
         if expected.value.size != buffer.size:
             raise NoVerdictError(
-                f"the group's ops give {list(expected.value.shape)} for {name}, which has {buffer.size:,} elements"
+                f"the ops give {list(expected.value.shape)} for {name}, which has {buffer.size:,} elements"
             )
         if buffer.writes is None:
             return None
@@ -199,7 +199,7 @@ class Trial:
         inputs: Mapping[str, Array],
         results: Iterator[tuple[Op, str, Bounded]],
     ) -> None:
-        """Runs it again, and keeps the value of every expression. A result that is right clears its operands."""
+        """Runs it again, and keeps the values of all expressions. A right result clears its operands."""
         binding, launch = self._binding, self.launch
         watcher, names = Watcher(binding, everything=True), Names(binding.own)
         again = Launch(launch.grid, launch.block, launch.shared_bytes, seed=launch.seed)

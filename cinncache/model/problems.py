@@ -22,6 +22,7 @@ Kind = Literal[
     "unfinished",
     "incomplete-cache",
     "silent-rank",
+    "wrong-kernel",  # `verify` finds it
 ]
 _DIAGNOSTIC = re.compile(r"\(\d+\): (?:catastrophic )?error")
 

@@ -16,16 +16,16 @@ from cinncache.commands.lookup import look_up, no_match_lines, repro_command
 from cinncache.commands.options import Key
 from cinncache.commands.source import parse_sizes
 from cinncache.errors import Error
-from cinncache.execute.verdicts import LIMITS, Finding, KernelVerdict
 from cinncache.model.matches import Match
-from cinncache.output.answers import Answer, TableAnswer
+from cinncache.model.verdicts import LIMITS, Finding, KernelVerdict, Verdict
+from cinncache.output.answers import TableAnswer
 from cinncache.output.layout import Table, fields, paragraphs, remarks, shorten, some, width, wrap
 from cinncache.public import Internal, public
 from cinncache.sources import Path
 from cinncache.words import plural
 
 _MOST_KERNELS = 8
-_ORDER = ("wrong", "unknown", "agrees", "unreachable")
+WORST_FIRST: tuple[Verdict, ...] = ("wrong", "unknown", "agrees", "unreachable")
 
 
 class Verification(Struct):
@@ -68,7 +68,10 @@ def verify_group(
     seed: int = 0,
     leaf: int | None = None,
 ) -> Verification:
-    """Does the generated code compute what the group says? With sizes or inputs, the kernel that they launch."""
+    """Does the generated code compute what the group says?
+
+    With sizes or inputs, it runs only the kernel that they launch.
+    """
     from cinncache.commands.repro.plan import require_one_group
 
     given = parse_sizes([f"{symbol}={size}" for symbol, size in (shape or {}).items()])
@@ -78,7 +81,7 @@ def verify_group(
     if not found.matches:
         return Verification(found.keys[0], nearest=found.nearest, hints=found.hints)
     require_one_group(found.keys[0], found.matches)
-    result = verify_matches(view, found.matches, given, inputs and os.fspath(inputs), seed, leaf)
+    result = verify_matches(view, found.matches, given, os.fspath(inputs) if inputs else None, seed, leaf)
     result.key = found.keys[0]
     return result
 
@@ -110,9 +113,7 @@ def verify_matches(
     match = next((task.match for task, kernel in pairs if kernel.verdict == "wrong"), matches[0])
     hints = [hint for task, kernel in pairs if kernel.verdict == "unknown" for hint in task.hints]
     if match.collision and not (match.group and match.group.differs):
-        hints.append(
-            f"the cache also gave this code to a group that computes something else: `{view.command('audit')}`"
-        )
+        hints.append(f"a group that computes something else also ran this code: `{view.command('audit')}`")
     repro = repro_command(view, [match])
     return Verification(match.entry.key, match, kernels, [], list(dict.fromkeys(hints)), repro)
 
@@ -171,11 +172,11 @@ def _kernel_lines(kernel: KernelVerdict) -> list[str]:
     return lines + fields(rows, label_width=15)
 
 
-def counts_text(counts: Mapping[str, int]) -> str:
+def counts_text(counts: Mapping[Verdict, int]) -> str:
     words = {"agrees": ("agrees", "agree")}
     return ", ".join(
         plural(counts[verdict], *words.get(verdict, (f"is {verdict}", f"are {verdict}")))
-        for verdict in _ORDER
+        for verdict in WORST_FIRST
         if counts.get(verdict)
     )
 
@@ -190,7 +191,7 @@ def text(result: Verification) -> str:
     }[result.verdict]
     group = match.group
     is_hit = group and group.differs
-    kernels = sorted(result.kernels, key=lambda kernel: _ORDER.index(kernel.verdict))
+    kernels = sorted(result.kernels, key=lambda kernel: WORST_FIRST.index(kernel.verdict))
     kernels = [k for k in kernels if k.verdict == "wrong"] or [
         k for k in kernels if k.verdict != "unreachable"
     ]
@@ -212,7 +213,7 @@ def text(result: Verification) -> str:
 
 
 def table(result: Verification) -> Table:
-    rows = []
+    rows: list[tuple[str | None, ...]] = []
     for kernel in result.kernels:
         start = (kernel.name, kernel.verdict, sizes_text(kernel.sizes))
         rows += [(*start, f.kind, f.message, f.op, place_of(f)) for f in kernel.findings]

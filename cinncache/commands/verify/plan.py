@@ -199,7 +199,7 @@ def at_one_size(tasks: list[Task], given: Sizes, path: str | None, *, names_leaf
 
 
 def _fit(job: Job, whole: Group | None, symbols: set[str], given: Sizes, path: str | None) -> Sizes | None:
-    """All sizes of the compiled group, or None. `given` has the symbols of `whole`, if it is a leaf of that."""
+    """All sizes of the compiled group, or None. If it is a leaf of `whole`, `given` is about that."""
     shapes: dict[int, tuple[int, ...] | None] = {}
     arrays, shown = read_inputs(job.own, path) if path else ({}, {})
     if whole:

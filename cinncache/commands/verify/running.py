@@ -9,8 +9,8 @@ from cinncache.catalog.views import BuildView
 from cinncache.commands.verify.plan import Task
 from cinncache.errors import Error
 from cinncache.execute.judging import Job, judge
-from cinncache.execute.verdicts import KernelVerdict
 from cinncache.ir.dispatch import bucket_of
+from cinncache.model.verdicts import KernelVerdict
 from cinncache.output.console import progress_bar
 from cinncache.processes import usable_cores, workers
 

@@ -22,7 +22,7 @@ from cinncache.execute.cuda.values import (
     select,
     zero,
 )
-from cinncache.execute.verdicts import NoVerdictError
+from cinncache.model.verdicts import NoVerdictError
 
 _Function = Callable[[Any, Any], Any]
 _RING: dict[str, _Function] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
@@ -30,7 +30,7 @@ _BITS: dict[str, _Function] = {"&": operator.and_, "|": operator.or_, "^": opera
 _ORDER: dict[str, _Function] = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _COMPARISONS = _ORDER | {"==": operator.eq, "!=": operator.ne}
 # As on a GPU, `max` and `min` drop a NaN.
-_FLOATS = _RING | {"/": operator.truediv, "max": np.fmax, "min": np.fmin}
+_FLOATS: dict[str, _Function] = {**_RING, "/": operator.truediv, "max": np.fmax, "min": np.fmin}
 
 
 @lru_cache(maxsize=4096)
@@ -76,7 +76,7 @@ def convert(threads: Threads, value: Value, kind: CType) -> Value:
     if kind is BOOL:
         return binary(threads, "!=", value, zero(own) if own.is_float else constant(0))
     if kind.is_float:
-        data = np.asarray(value.data)
+        data: Any = np.asarray(value.data)
         is_direct = FLOAT in (own, kind) or DOUBLE in (own, kind)
         return from_data(data if is_direct else data.astype(np.float32), kind)
     if own.is_float:  # a GPU saturates at 32 or 64 bits

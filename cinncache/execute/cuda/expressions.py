@@ -13,7 +13,7 @@ from cinncache.execute.cuda.reductions import Reducer, is_reduction
 from cinncache.execute.cuda.syntax import Declared, Node
 from cinncache.execute.cuda.threads import Threads
 from cinncache.execute.cuda.values import BOOL, LONG, CType, Value, constant, select, type_named, zero
-from cinncache.execute.verdicts import NoVerdictError
+from cinncache.model.verdicts import NoVerdictError
 
 Variable = Value | Pointer | Local  # the last for one that is assigned later, or may be undefined
 _LANES = "xyzwvuts"

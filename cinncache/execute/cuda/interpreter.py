@@ -14,7 +14,7 @@ from cinncache.execute.cuda.reductions import SEMAPHORE, has_grid_barrier
 from cinncache.execute.cuda.syntax import Node, Program
 from cinncache.execute.cuda.threads import SAME_BLOCK, SAME_WARP, Launch, Threads, Triple
 from cinncache.execute.cuda.values import BOOL, UINT, Array, CType, Value, constant, type_named
-from cinncache.execute.verdicts import LimitError, NoVerdictError
+from cinncache.model.verdicts import LimitError, NoVerdictError
 
 MOST_TURNS = 1 << 17  # of all loops, counted once for each part of the launch
 MOST_THREAD_TURNS = 1 << 30
@@ -276,6 +276,7 @@ class _Statements:
         everyone = math.prod(self._threads.shape if launch.is_sample else (*launch.grid, launch.threads))
         if max(launch.turns, self._repeats) > MOST_TURNS or self._repeats * everyone > MOST_THREAD_TURNS:
             raise LimitError(
-                f"its loops are past the limit of {MOST_TURNS:,} turns, or {MOST_THREAD_TURNS:,} for all threads"
+                f"its loops are past the limit of {MOST_TURNS:,} turns, "
+                f"or {MOST_THREAD_TURNS:,} for all threads"
             )
         return turns

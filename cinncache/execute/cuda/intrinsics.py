@@ -10,7 +10,7 @@ from cinncache.execute.cuda.arithmetic import binary, convert
 from cinncache.execute.cuda.threads import Threads
 from cinncache.execute.cuda.values import BFLOAT, BOOL, DOUBLE, FLOAT, HALF, INT, Value, from_data, type_named
 from cinncache.execute.functions import FUNCTIONS, bit_count, round_away
-from cinncache.execute.verdicts import NoVerdictError
+from cinncache.model.verdicts import NoVerdictError
 
 _Function = Callable[..., Any]
 _NAME = re.compile(r"cinn_(?:nvgpu|custom_device|hip)_(\w+)_(fp16|bf16|fp32|fp64|u?int\d+|bool)")

@@ -1,4 +1,4 @@
-"""Global, shared and local memory. Each access is checked for its bounds, for an earlier write, and for races.
+"""Global, shared and local memory. Each access is checked for its bounds, an earlier write, and races.
 
 Threads run in step, so a missing barrier changes no value. Races show only in the shadows: for each
 element, a stamp of its last write and one of its last read.
@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from cinncache.execute.cuda.threads import THREAD_BITS, WARP, Threads
 from cinncache.execute.cuda.values import Array, CType, Value, from_data, select, zero
-from cinncache.execute.verdicts import Finding, LimitError, NoVerdictError
+from cinncache.model.verdicts import Finding, LimitError, NoVerdictError
 
 _MOST_LOCAL_BYTES = 1 << 30
 _MOST_CELLS_AT_ONCE = 256
@@ -61,7 +61,7 @@ class Buffer:
 
 
 class Local(Buffer):
-    """An array for each thread. Nearly always all threads use the same index, so each element is one Value."""
+    """An array for each thread. Threads nearly always use the same index, so each element is one Value."""
 
     def __init__(self, name: str, kind: CType, size: int, last_writer: list["Local"] | None = None) -> None:
         super().__init__(name, kind, size)
@@ -96,12 +96,9 @@ class Local(Buffer):
         for at in self._used(threads, name, index, "written"):
             written = threads.mask if isinstance(index.data, int) else threads.active(index.data == at)
             kept, defined = value, written
-            if written is not None and (old := self._cells.get(at)):
-                if old[1] is not written:
-                    kept, defined = (
-                        select(written, value, old[0]),
-                        None if old[1] is None else old[1] | written,
-                    )
+            if written is not None and (old := self._cells.get(at)) and old[1] is not written:
+                kept = select(written, value, old[0])
+                defined = None if old[1] is None else old[1] | written
             if threads.undefined is not None:
                 spoiled = threads.undefined if written is None else threads.undefined & written
                 defined, self.cause = ~spoiled if defined is None else defined & ~spoiled, threads.cause
@@ -114,16 +111,23 @@ class Local(Buffer):
 
 def _distance(threads: Threads, a: Array, b: Array) -> Array:
     apart = a ^ b
-    rows = threads.launch.grid[1] << THREAD_BITS
-    steps = (apart > 0, apart >= WARP, apart >> THREAD_BITS > 0, a // rows != b // rows)
-    return np.sum(steps, axis=0)
+    distance = (apart > 0).view(np.uint8) + (apart >= WARP)
+    if (is_other_block := apart >= 1 << THREAD_BITS).any():
+        column = threads.launch.grid[1] << THREAD_BITS
+        distance = distance + is_other_block + (a // column != b // column)
+    return np.asarray(distance, np.int64)
 
 
-def _unordered(threads: Threads, stamps: Array, ids: Array) -> Array:
-    """How far away the earlier access was, if no barrier lies between it and this one. Else 0."""
+def _unordered(threads: Threads, stamps: Array, ids: Array) -> Any:
+    """How far away each earlier access was, if no barrier lies between it and this one. Else 0."""
+    if not ((stamps & (1 << _TIME) - 1 != ids) & (stamps > 0)).any():
+        return 0
     distance = np.maximum(_distance(threads, stamps & _THREAD, ids), stamps >> _SPAN & 7)
-    synced = np.choose(distance, [threads.listed(at) if np.ndim(at) else at for at in threads.synced])
-    return np.where((stamps > 0) & (stamps >> _TIME >= synced), distance, 0)
+    if any(np.ndim(at) for at in threads.synced):
+        synced = np.choose(distance, [threads.listed(at) if np.ndim(at) else at for at in threads.synced])
+    else:
+        synced = np.take(threads.synced, distance)
+    return distance * ((stamps > 0) & (stamps >> _TIME >= synced))
 
 
 def _stamp(threads: Threads, shadow: Array, at: Array, ids: Array, span: Any) -> bool:
@@ -188,8 +192,7 @@ class Global(Buffer):
             )
         if self._reads is None:
             self._reads = np.zeros(self.data.size, np.int64)
-        earlier = self._reads[at]
-        _stamp(threads, self._reads, at, ids, _unordered(threads, earlier, ids) if earlier.any() else 0)
+        _stamp(threads, self._reads, at, ids, _unordered(threads, self._reads[at], ids))
 
     def store(self, threads: Threads, name: str, index: Value, value: Value) -> None:
         if self.is_const:
@@ -213,8 +216,11 @@ class Global(Buffer):
             self.writes = np.zeros(self.data.size, np.int64)
         span: Any = 0
         for shadow, verb in ((self._reads, "read"), (self.writes, "wrote another value to")):
-            if shadow is not None and (stamps := shadow[at]).any():
-                far = _unordered(threads, stamps, ids)
+            if (
+                shadow is not None
+                and (stamps := shadow[at]).any()
+                and np.any(far := _unordered(threads, stamps, ids))
+            ):
                 self._race(
                     threads, name, at, stamps, (far > 0) & _differ(self.data[at], new), "written", verb
                 )

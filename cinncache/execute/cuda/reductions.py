@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from cinncache.execute.cuda.arithmetic import binary, convert
@@ -22,7 +21,8 @@ from cinncache.execute.cuda.values import (
     select,
     type_named,
 )
-from cinncache.execute.verdicts import LimitError, NoVerdictError
+from cinncache.execute.functions import float_limits
+from cinncache.model.verdicts import LimitError, NoVerdictError
 
 SEMAPHORE = "cinn_grid_reduce_update_semaphore"
 _NAME = re.compile(
@@ -47,7 +47,7 @@ def is_reduction(name: str) -> bool:
 
 
 def has_grid_barrier(source: str) -> bool:
-    """Later builds start a grid reduction with a barrier of the whole grid. Earlier ones pick a last block."""
+    """Later builds start a grid reduction with a barrier of the grid. Earlier ones pick a last block."""
     return "cinn_grid_reduce_" in source and SEMAPHORE not in source and "is_last_block_done" not in source
 
 
@@ -58,7 +58,7 @@ class _Operation:
         if kind.is_vector or (is_pair and name not in ("max", "min")) or (is_state and name != "sum"):
             raise NoVerdictError(f"a reduction with {name} of {kind.name} is not modelled")
         first = self.kinds[0]
-        most = float(ml_dtypes.finfo(first.dtype).max) if first.is_float else first.high
+        most = float(float_limits(first.dtype).max) if first.is_float else first.high
         least = -most if first.is_float else first.low  # so not minus infinity
         start = {"prod": 1, "all": 1, "max": least, "min": most}.get(name, 0)
         self.neutral = [np.asarray(0 if at else start, own.dtype) for at, own in enumerate(self.kinds)]
@@ -182,7 +182,7 @@ class Reducer:
             message = f"{self.name} has one slot for each warp of one row, and all {rows} rows write to them"
             threads.report(threads.finding("race", message, threads.first(self._running, threads.ids)))
         self._need_slots(shared, rows * -(-width // WARP))
-        fields = [field.reshape(-1, rows, width) for field in self._given(value)]
+        fields: _Fields = [field.reshape(-1, rows, width) for field in self._given(value)]
         fields = self.operation.by_warp(self.operation.by_warp(fields))
         is_idle = None if threads.mask is None else ~self._any_along(self._running, (WARP,), -1)
         self._share_undefined(

@@ -7,7 +7,7 @@ from typing import Any
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 from msgspec import Struct
 
-from cinncache.execute.verdicts import NoVerdictError
+from cinncache.model.verdicts import NoVerdictError
 
 MAX_SOURCE_BYTES = 1 << 20
 MAX_DEPTH = 200

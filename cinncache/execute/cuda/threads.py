@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from cinncache.execute.cuda.values import Array
-from cinncache.execute.verdicts import Finding, FindingKind
+from cinncache.model.verdicts import Finding, FindingKind
 
 Triple = tuple[int, int, int]
 WARP = 32

@@ -8,7 +8,7 @@ import ml_dtypes
 import numpy as np
 from msgspec import Struct
 
-from cinncache.execute.verdicts import NoVerdictError
+from cinncache.model.verdicts import NoVerdictError
 
 Array = np.ndarray[Any, Any]
 

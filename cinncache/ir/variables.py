@@ -41,6 +41,11 @@ class Names:
         found = _NAME.fullmatch(variable)
         return self.value_in(variable) if found and _WHOLE.fullmatch(found[2]) else None
 
+    def fit(self, parameters: list[str]) -> bool:
+        """Whether a kernel with these declared parameters names the group's inputs as this print does."""
+        named = {self.value_in(part.rpartition(" ")[2]) for part in parameters}
+        return set(self._values) - self.makers.keys() <= named
+
     def upstream(self, value: str, stops: frozenset[str] = frozenset()) -> set[str]:
         """It, and the values that it is computed from. The search does not go on from one of `stops`."""
         found, pending = {value}, [value]

@@ -11,8 +11,8 @@ Verdict = Literal["agrees", "wrong", "unreachable", "unknown"]
 FindingKind = Literal["overflow", "out-of-bounds", "uninitialized", "race", "unwritten", "value"]
 MOST_ELEMENTS = 1 << 25  # of a tensor. Past that, only addresses are checked
 LIMITS = (
-    "This is about the kernel's text, at these sizes and inputs. It does not cover NVRTC, the driver or the "
-    "GPU's arithmetic; `repro` does."
+    '"Agrees" is about the text of the code, at the sizes and inputs that were tried. It does not cover '
+    "NVRTC, the driver or the GPU's arithmetic; `repro` does."
 )
 
 
@@ -61,7 +61,7 @@ class KernelVerdict(Struct):
     findings: list[Finding] = []
     reason: str | None = None
     address_sizes: list[dict[str, int]] = []  # at which only some of its addresses were checked
-    rounding: list[Rounding] = []  # for each output, in the order of the parameters
+    rounding: list[Rounding] = []  # for each output, in their order
     notes: list[str] = []
     bucket: str = ""
     is_repeatable_by_size: Internal[bool] = True  # the size of its findings launches it
