@@ -23,7 +23,8 @@ def erf(x: Any) -> Any:
     step = np.rint(np.fmin(size, _ERF_END) * _ERF_STEPS)
     at = step / _ERF_STEPS
     rest, square = size - at, at * at
-    series = 1 - rest * (at - rest * ((2 * square - 1) / 3 - rest * at * (2 * square - 3) / 6))
+    last = (2 * square - 3) * at / 6 - rest * ((4 * square - 12) * square + 3) / 30
+    series = 1 - rest * (at - rest * ((2 * square - 1) / 3 - rest * last))
     slope = 2 / math.sqrt(math.pi) * np.exp(-square)
     return np.copysign(_erf_table()[step.astype(np.intp)] + slope * rest * series, x)
 

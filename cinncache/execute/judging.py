@@ -70,6 +70,8 @@ def judge(job: Job) -> KernelVerdict:
         _Judging(job, result).run()
     except NoVerdictError as error:
         result.reason = str(error)
+    except RecursionError:
+        result.reason = "its code is nested too deep"
     except MemoryError:
         result.reason = "there was not enough memory to run it"
     if result.findings:

@@ -55,6 +55,7 @@ CASES = {
     "round": ([F], [f"0 | pd_op.round {{decimals:0}} | {F}"], np.round),
     "transpose": ([F], ["0 | pd_op.transpose {perm:[1,0]} | f32[4,3]"], np.transpose),
     "tril": ([F], [f"0 | pd_op.tril {{diagonal:-1}} | {F}"], lambda x: np.tril(x, -1)),
+    "triu": ([F], [f"0 | pd_op.triu {{diagonal:1}} | {F}"], lambda x: np.triu(x, 1)),
     "variance": ([F], [f"0 | pd_op.variance {_REDUCE} | f32[3]"], lambda x: x.var(1)),
     "assign_out_": (
         [F, F],

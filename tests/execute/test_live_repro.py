@@ -15,6 +15,8 @@ import pytest
 import cinncache
 from tests.conftest import COMPILED, DATA, SAMPLES, save
 from tests.execute.op_cases import CASES, group_log
+from tests.execute.test_reference import assert_within_bounds
+from tests.execute.written import group_of
 
 pytestmark = pytest.mark.paddle
 
@@ -113,6 +115,7 @@ def test_each_op_gives_what_numpy_gives():
         assert outcomes[name]["finite"] is True, name
         assert values["out0"].shape == np.shape(expected), name
         np.testing.assert_allclose(values["out0"], expected, 2e-6, 2e-6, err_msg=name)
+        assert_within_bounds(group_of(inputs, CASES[name][1]), f"{name}.py.npz")
 
 
 def test_wrong_op_is_called_wrong_and_shrinks_to_it():
