@@ -10,7 +10,11 @@ ENTRY = (
 )
 MATCH = f"{ENTRY} certainty collision"
 DIFF = "same changed regrouped added removed replaced unknown problems timings totals exceeded hints"
-PROBLEM = "kind message processes matches notes python_line evidence workaround next"
+PROBLEM = "kind message processes matches notes python_line evidence workaround next findings"
+FINDING = (
+    "kind message tensor index block thread op op_number actual expected bound size inputs file line code "
+    "command"
+)
 SUMMARY = "build processes groups entries hits kernels programs inputs skipped errors problems warnings hints"
 CHECK, RANKS, TRACE = SAMPLES / "failed-check", SAMPLES / "ranks", SAMPLES / "executor" / "gather-fail.log"
 NIGHTS = SAMPLES / "builds" / "monday.log.xz", SAMPLES / "builds" / "tuesday.log.xz"
@@ -23,7 +27,7 @@ CASES = [
     (
         ["check"],
         {
-            "": "build problems cinn_ran notes unchecked hints",
+            "": "build problems cinn_ran notes kernels unchecked hints",
             "problems": PROBLEM,
             "problems.workaround": "env confirmed",
         },
@@ -45,7 +49,8 @@ CASES = [
         {
             "": "failures checks_passed hints",
             "failures": "name index actual expected tolerance excess output matches passed not_run readings "
-            "evidence hints next repro",
+            "evidence hints next repro verdict rounding",
+            "failures.rounding": "tensor dtype seen bound",
             "failures.tolerance": "rtol atol",
             "failures.matches": MATCH,
         },
@@ -107,7 +112,17 @@ CASES = [
         ["source", "fn_exp_add__0"],
         {
             "": "kernels hints",
-            "kernels": "name predicate leaf grid block source host_function certainty symbols",
+            "kernels": "name predicate leaf grid block source host_function certainty symbols lines",
+        },
+    ),
+    (["source", "fn_exp_add__0", "--ops"], {"kernels.lines": "line ops names"}),
+    (
+        ["verify", "fn_elementwise_mul_subtract_yield_store_", SAMPLES / "wrong-hit.log"],
+        {
+            "": "verdict match kernels nearest hints",
+            "match": MATCH,
+            "kernels": "name verdict sizes findings reason address_sizes rounding notes bucket",
+            "kernels.findings": FINDING,
         },
     ),
     (["top", "trace.csv"], {"entries.kernels.sizes": "grid block launches total_ns"}),

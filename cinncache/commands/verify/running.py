@@ -2,6 +2,7 @@
 
 import copy
 import math
+import os
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import as_completed
 
@@ -26,6 +27,17 @@ def _is_large(job: Job) -> bool:
     )
 
 
+def _judge(job: Job) -> KernelVerdict:
+    """A fault of ours in one kernel must not hide the rest of what `check` has found."""
+    try:
+        return judge(job)
+    except Exception as error:
+        if os.environ.get("CINNCACHE_DEBUG"):
+            raise
+        reason = f"of an internal error, which CINNCACHE_DEBUG=1 shows: {type(error).__name__}: {error}"
+        return KernelVerdict(job.name, "unknown", reason=reason[:300])
+
+
 def _judge_all(jobs: dict[Hashable, Job], advance: Callable[[int], None]) -> dict[Hashable, KernelVerdict]:
     cores = usable_cores() if len(jobs) >= _WORTH_A_POOL else 1
     large = {key: job for key, job in jobs.items() if cores > _LARGE_AT_ONCE and _is_large(job)}
@@ -35,11 +47,11 @@ def _judge_all(jobs: dict[Hashable, Job], advance: Callable[[int], None]) -> dic
     for own, count in ((usual, min(cores, len(usual))), (large, min(_LARGE_AT_ONCE, len(large)))):
         if count < 2:
             for key, job in own.items():
-                verdicts[key] = judge(job)
+                verdicts[key] = _judge(job)
                 advance(1)
             continue
         with workers(count, killed) as pool:
-            futures = {pool.submit(judge, job): key for key, job in own.items()}
+            futures = {pool.submit(_judge, job): key for key, job in own.items()}
             for future in as_completed(futures):
                 verdicts[futures[future]] = future.result()
                 advance(1)

@@ -1,7 +1,6 @@
 """Evaluates a kernel's expressions for all running threads."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
@@ -26,6 +25,8 @@ class Observer(Protocol):
 
 
 class Evaluator:
+    """For each kind of node it has a method of that name."""
+
     def __init__(
         self,
         threads: Threads,
@@ -37,22 +38,6 @@ class Evaluator:
         self._has_grid_barrier = has_grid_barrier
         self._cached: dict[Node, Value] = {}  # the same indices recur many times
         self._users: defaultdict[str, list[Node]] = defaultdict(list)
-        self._kinds: dict[str, Callable[[Node], Value | Pointer]] = {
-            "name": self._name,
-            "number": lambda node: literal(node.text),
-            "binary": lambda node: binary(
-                threads, node.text, self.value(node.parts[0]), self.value(node.parts[1])
-            ),
-            "unary": lambda node: unary(threads, node.text, self.value(node.parts[0])),
-            "logic": self._logic,
-            "choice": self._choice,
-            "cast": lambda node: self.cast(self.evaluate(node.parts[0]), node.type),
-            "construct": self._construct,
-            "element": lambda node: self.load(*self.place(node)),
-            "member": lambda node: self.load(*self.place(node)),
-            "address": self._address,
-            "call": self._call,
-        }
 
     def bind(self, name: str, variable: Variable | None) -> None:
         """None ends the variable."""
@@ -67,7 +52,7 @@ class Evaluator:
         if (known := self._cached.get(node)) is not None:
             return known
         effects = self.threads.effects
-        result = self._kinds[node.kind](node)
+        result: Value | Pointer = getattr(self, f"_{node.kind}")(node)
         if isinstance(result, Value) and node.parts:
             if self._observer and node.kind != "element":
                 self._observer.computed(self.threads, node, result)
@@ -106,7 +91,24 @@ class Evaluator:
 
     def _name(self, node: Node) -> Value | Pointer:
         variable = self._variable(node.text)
-        return self.load(*self.place(node)) if isinstance(variable, Local) else variable
+        return self._element(node) if isinstance(variable, Local) else variable
+
+    def _number(self, node: Node) -> Value:
+        return literal(node.text)
+
+    def _binary(self, node: Node) -> Value:
+        return binary(self.threads, node.text, self.value(node.parts[0]), self.value(node.parts[1]))
+
+    def _unary(self, node: Node) -> Value:
+        return unary(self.threads, node.text, self.value(node.parts[0]))
+
+    def _cast(self, node: Node) -> Value | Pointer:
+        return self.cast(self.evaluate(node.parts[0]), node.type)
+
+    def _element(self, node: Node) -> Value:
+        return self.load(*self.place(node))
+
+    _member = _element
 
     def _under(self, condition: Any, node: Node) -> Value | None:
         """Evaluates it in the threads for which the condition holds. None if there are none."""

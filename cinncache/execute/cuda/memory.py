@@ -63,7 +63,7 @@ class Buffer:
 class Local(Buffer):
     """An array for each thread. Threads nearly always use the same index, so each element is one Value."""
 
-    def __init__(self, name: str, kind: CType, size: int, last_writer: list["Local"] | None = None) -> None:
+    def __init__(self, name: str, kind: CType, size: int, last_writer: list[CType] | None = None) -> None:
         super().__init__(name, kind, size)
         self._cells: dict[int, tuple[Value, Array | None]] = {}  # with the threads in which it is defined
         self._last_writer = [] if last_writer is None else last_writer  # of the types that share its bytes
@@ -81,7 +81,7 @@ class Local(Buffer):
         return used
 
     def load(self, threads: Threads, name: str, index: Value) -> Value:
-        if self._cells and self._last_writer != [self]:
+        if self._cells and self._last_writer != [self.type]:
             raise NoVerdictError(f"{name} is read after its bytes were written as another type")
         result = None
         for at in self._used(threads, name, index, "read"):
@@ -92,7 +92,7 @@ class Local(Buffer):
         return result or zero(self.type)
 
     def store(self, threads: Threads, name: str, index: Value, value: Value) -> None:
-        self._last_writer[:] = [self]
+        self._last_writer[:] = [self.type]
         for at in self._used(threads, name, index, "written"):
             written = threads.mask if isinstance(index.data, int) else threads.active(index.data == at)
             kept, defined = value, written

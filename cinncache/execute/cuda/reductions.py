@@ -12,7 +12,6 @@ from cinncache.execute.cuda.threads import SAME_BLOCK, SAME_COLUMN, SAME_GRID, S
 from cinncache.execute.cuda.values import (
     BOOL,
     INT,
-    LONG,
     Array,
     CType,
     Value,
@@ -113,7 +112,7 @@ class Reducer:
             case "grid", [Pointer() as memory, Value() as size, Value() as index]:
                 return self._grid(memory, *(convert(self.threads, value, INT) for value in (size, index)))
             case "warp" | "block", [Pointer() as memory, Value() as start, Value() as size]:
-                return self._range(scope, memory, start, size)
+                return self._range(scope, memory, *(convert(self.threads, own, INT) for own in (start, size)))
             case "discrete", [Value() as value, Pointer() as shared]:
                 return self._columns(value, shared)
             case "partial_block", [Value() as value, Pointer() as shared, *_]:
@@ -256,7 +255,7 @@ class Reducer:
         threads, width = self.threads, WARP if scope == "warp" else self.launch.block[0]
         lanes = self.launch.thread_index(np.arange(self.launch.threads).reshape(1, -1))[0] % width
         total = self.operation.value(self.operation.neutral)
-        for step in self._steps(-(-int(np.max(convert(threads, size, LONG).data)) // width)):
+        for step in self._steps(-(-int(np.max(size.data)) // width)):
             own = Value(lanes + step * width, INT, step * width, (step + 1) * width, is_data=False)
             if (inside := threads.active(binary(threads, "<", own, size).data)) is not None:
                 with threads.only(inside):

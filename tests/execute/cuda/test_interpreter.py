@@ -1,26 +1,28 @@
 """C's meaning, the findings, and what is refused."""
 
+import gc
 import math
 import random
 import re
-import time
 
 import numpy as np
 import pytest
 from msgspec.structs import replace
 
 from cinncache.execute.cuda.interpreter import run
-from cinncache.execute.cuda.memory import Global
+from cinncache.execute.cuda.memory import Buffer, Global
 from cinncache.execute.cuda.syntax import parse_kernel
 from cinncache.execute.cuda.threads import Launch
 from cinncache.execute.cuda.values import DOUBLE
 from cinncache.execute.functions import erf
 from cinncache.execute.judging import judge
+from tests.execute.cuda.test_later_forms import FORMS
 from tests.execute.written import BX, TX, judged, kernel_text, outcome
 from tests.kernels import jobs_of
 
 EXP = ["f32[64]"], ["0 | pd_op.exp | f32[64]"], "const float* var, float* var_0"
 STORE = f"var_0[{TX}] = cinn_nvgpu_exp_fp32(var[{TX}]);"
+KEPT = f"float kept[2];\nkept[{TX} & 1] = var[{TX}];\n"
 
 
 def value_of(expression):
@@ -86,11 +88,11 @@ def test_erf_is_that_of_the_standard_library():
     [
         (STORE, "agrees"),
         (
-            f"float kept[2];\nkept[{TX} & 1] = var[{TX}];\nvar_0[{TX}] = cinn_nvgpu_exp_fp32(kept[{TX} & 1]);",
+            KEPT + STORE.replace(f"var[{TX}]", f"kept[{TX} & 1]"),
             "agrees",
         ),
         (
-            f"float kept[2];\nkept[{TX} & 1] = var[{TX}];\nvar_0[{TX}] = cinn_nvgpu_exp_fp32(kept[0]);",
+            KEPT + STORE.replace(f"var[{TX}]", "kept[0]"),
             "uninitialized",
         ),
         (f"float unset[1];\nfloat unused = unset[0];\n{STORE}", "agrees"),
@@ -171,38 +173,54 @@ def test_deep_code_runs_or_is_refused(depth, expected):
     assert outcome(judged(*EXP, {TX: 64}, f"var_0[{TX}] = cinn_nvgpu_exp_fp32({deep});")) == expected
 
 
-_TOKEN = re.compile(r"\w+(?:\.\w+)?|\S")
-_ODD = "0 -1 1ll 2147483647 99999999999999999999 1e999f 0.5f true var S0 "
-_ODD += "float* float4 welford_fp32 max [ ] ( ) & ! / %"
+# For each kind of token, what may replace it beside the kernel's other tokens of that kind.
+_KINDS = {
+    r"(?<![\w.])[0-9][\w.]*": "0 -1 1ll 2147483647 9223372036854775807ll 99999999999999999999 1e999f 0.5f",
+    r"\b(?:var|shm|S[0-9]|i_|k|reduce_k|best|state|vec)\w*": "var S0 true dyn_shared_buffer (&var[1])",
+    r"(?<= )(?:[-+*/%&<>]|[<>=]=|&&)(?= )": "<< >> ^ | || !=",
+    r"\b(?:float|bool|int|argidx|welford)\w*": "float4 welford_fp32 argidx_fp32_i32 bfloat16 uint32_t bool*",
+    r"\b(?:cinn_|max|min)\w*": "max cinn_grid_reduce_sum_fp32 cinn_discrete_reduce_any cinn_nvgpu_pow_int8",
+    r"(?:thread|block)Idx\.\w": "threadIdx.z blockIdx.y gridDim.x blockDim.y",
+    r"[][(){};,]": "( ] ;",
+}
 
 
 def damaged(source, rng):
-    """With a few tokens or lines changed. Most edits keep a token's kind, so that the text still parses."""
-    for _ in range(rng.randint(1, 2)):
-        lines, tokens = source.split("\n"), list(_TOKEN.finditer(source))
-        token, way = rng.choice(tokens), rng.randrange(8)
-        if way == 0:
-            lines.insert(rng.randrange(len(lines)), lines.pop(rng.randrange(len(lines))))
+    """With a few lines moved or tokens changed. A token keeps its kind, so the text mostly still parses."""
+    for _ in range(rng.randint(1, 3)):
+        pattern, odd = rng.choice(list(_KINDS.items()))
+        tokens = list(re.compile(pattern).finditer(source, source.find("kernel(")))
+        if tokens and rng.random() < 0.9:
+            token = rng.choice(tokens)
+            new = rng.choice(rng.choice([odd.split(), [other[0] for other in tokens]]))
+            source = source[: token.start()] + new + source[token.end() :]
+        else:
+            lines = source.split("\n")
+            lines.insert(rng.randrange(3, len(lines)), lines.pop(rng.randrange(3, len(lines))))
             source = "\n".join(lines)
-            continue
-        token = rng.choice([t for t in tokens if t[0] not in "()[]{};"]) if way > 1 else token
-        alike = [
-            t[0]
-            for t in tokens
-            if (t[0][0].isdigit(), t[0][0].isalpha()) == (token[0][0].isdigit(), token[0][0].isalpha())
-        ]
-        new = rng.choice(_ODD.split() if way < 5 else alike)
-        source = source[: token.start()] + new + source[token.end() :]
     return source
 
 
-def fuzz(seed, models=("index", "control", "acts", "reshapes")):
-    """The verdict on one damaged kernel, and how long it took."""
+def fuzzed(seed, models=("index", "control", "acts", "reshapes")):
+    """The verdict on one damaged kernel. Most are real, and some have the later forms."""
     rng = random.Random(seed)
+    if seed % 4 == 0:
+        case = rng.choice(list(FORMS.values()))[0]
+        return judged(*case[:4], damaged(case[4] + "\n" * 4, rng), *case[5:]).verdict
     job = rng.choice(jobs_of(rng.choice(models)))
-    start = time.monotonic()
-    return judge(replace(job, source=damaged(job.source, rng))).verdict, time.monotonic() - start
+    return judge(replace(job, source=damaged(job.source, rng))).verdict
 
 
-def test_damaged_real_kernels_get_a_verdict_or_a_reason():
-    assert {fuzz(seed)[0] for seed in range(150)} == {"agrees", "wrong", "unknown"}
+def test_damaged_kernels_get_a_verdict_or_a_reason():
+    assert {fuzzed(seed) for seed in range(200)} == {"agrees", "wrong", "unknown"}
+
+
+def test_memory_of_a_launch_is_freed_without_the_garbage_collector():
+    gc.collect()
+    gc.disable()
+    try:
+        judge(jobs_of("control")[1])
+        left = [item for item in gc.get_objects() if isinstance(item, Buffer)]
+    finally:
+        gc.enable()
+    assert left == []

@@ -179,7 +179,8 @@ FORMS = {
             [SUM + "f32[3]"],
             IN_OUT,
             {BX: 3, TX: 20},
-            f"{SHARED.format('float')}float total = cinn_block_reduce_sum_fp32(var[({BX} * 20) + {TX}], shm, true);\n"
+            SHARED.format("float")
+            + f"float total = cinn_block_reduce_sum_fp32(var[({BX} * 20) + {TX}], shm, true);\n"
             f"if ({TX} == 0) {{ var_0[{BX}] = total; }};",
         ),
         {(f"{TX} == 0", f"{TX} == 1"): "uninitialized"},
