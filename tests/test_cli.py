@@ -42,7 +42,7 @@ def test_example_in_each_help_runs(cli, name):
     assert program == "cinncache"
     assert command == name
     assert cli(command, *arguments).status == (
-        name in ("accuracy", "check", "diff", "audit", "errors", "ranks")
+        name in ("accuracy", "check", "diff", "audit", "errors", "ranks", "verify")
     )
 
 

@@ -19,6 +19,7 @@ from cinncache.compare.progress import progress_of
 from cinncache.errors import Error
 from cinncache.model.verdicts import LIMITS, Verdict
 from cinncache.output.answers import TableAnswer
+from cinncache.output.console import verifying
 from cinncache.output.layout import (
     Namer,
     Table,
@@ -175,9 +176,8 @@ def text(result: Check) -> str:
         wrap(headline(result)),
         *(cause_lines(cause, result.ranks) for cause in result.problems[:_MOST_PROBLEMS]),
         [f"And {plural(more, 'other problem')}; --format json has all."] if more > 0 else [],
-        wrap(f"Of the distinct kernels, {counts_text(counts)}. {LIMITS}")
-        if counts and any(counts.values())
-        else [],
+        wrap(f"Of the distinct kernels, {counts_text(counts)}.") if counts and any(counts.values()) else [],
+        wrap(LIMITS) if counts and counts["agrees"] else [],
         remarks("note", result.notes) + remarks("hint", result.other_hints),
         ["Not checked:", *fields(result.gaps.items())] if result.gaps else [],
     )
@@ -221,8 +221,8 @@ def command(
         from cinncache.commands.follow import follow_job
 
         view, causes = follow_job(build)
-        result = verdict(view, causes, verify_build(view) if kernels else None)
+        result = verdict(view, causes, verify_build(view, verifying) if kernels else None)
     else:
         with open_sources(store, build)[0].open() as view:
-            result = check_build(view, kernels=kernels)
+            result = verdict(view, causes_in_view(view), verify_build(view, verifying) if kernels else None)
     return TableAnswer(result, text, table, fails=bool(result.problems))

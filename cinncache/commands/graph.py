@@ -68,7 +68,8 @@ class _Drawing:
         if entry.host_function:
             self._edge(node, host := self._node("host", entry.id, entry.host_function, process), entry.link)
             for kernel in entry.kernels:
-                self._edge(host, self._node("kernel", kernel.id, kernel.name, process), kernel.link)
+                link = Link(kernel.certainty, kernel.link.evidence[:1])  # the rest only places its code
+                self._edge(host, self._node("kernel", kernel.id, kernel.name, process), link)
 
     def add_check(self, check: Problem) -> None:
         name = check.name or "unknown"

@@ -12,6 +12,7 @@ import typer
 from cinncache.output.layout import escape_controls, first_warnings, remarks
 
 _PROGRESS_FROM_BYTES = 32 << 20
+_PROGRESS_FROM_KERNELS = 5
 
 
 def write_bytes(raw: bytes, stream: TextIO | None = None) -> bool:
@@ -52,11 +53,15 @@ def warn(warnings: Sequence[object]) -> None:
 
 
 def progress(total_bytes: int) -> AbstractContextManager[Callable[[int], None] | None]:
-    return progress_bar(total_bytes if total_bytes >= _PROGRESS_FROM_BYTES else 0, "reading")
+    return _progress_bar(total_bytes if total_bytes >= _PROGRESS_FROM_BYTES else 0, "reading")
+
+
+def verifying(kernels: int) -> AbstractContextManager[Callable[[int], None] | None]:
+    return _progress_bar(kernels if kernels >= _PROGRESS_FROM_KERNELS else 0, "verifying")
 
 
 @contextmanager
-def progress_bar(total: int, label: str) -> Iterator[Callable[[int], None] | None]:
+def _progress_bar(total: int, label: str) -> Iterator[Callable[[int], None] | None]:
     if not (total and sys.stderr.isatty()):
         yield None
         return

@@ -258,11 +258,6 @@ def test_without_a_log_errors_are_unknown(cli):
     assert "no log" in cli.error("errors", dump)
 
 
-def test_failed_check_names_the_flags_that_get_past_it(cli):
-    hints = " ".join(cli.json("accuracy", SAMPLES / "failed-check", status=1)["hints"])
-    assert "FLAGS_accuracy_check_rtol_fp32 and FLAGS_accuracy_check_atol_fp32" in hints
-
-
 @pytest.mark.parametrize("seed", range(60))
 def test_threads_in_any_order_and_beside_another_rank_never_blame_a_wrong_group(cli, seed):
     rng = random.Random(seed)

@@ -6,7 +6,7 @@ What needs NumPy is imported only when a kernel is run, so that `check` can show
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from msgspec import Struct
@@ -19,10 +19,14 @@ from cinncache.errors import Error
 from cinncache.model.matches import Match
 from cinncache.model.verdicts import LIMITS, Finding, KernelVerdict, Verdict
 from cinncache.output.answers import TableAnswer
+from cinncache.output.console import verifying
 from cinncache.output.layout import Table, fields, paragraphs, remarks, shorten, some, width, wrap
 from cinncache.public import Internal, public
 from cinncache.sources import Path
 from cinncache.words import plural
+
+if TYPE_CHECKING:
+    from cinncache.ingest.reading import Progress
 
 _MOST_KERNELS = 8
 WORST_FIRST: tuple[Verdict, ...] = ("wrong", "unknown", "agrees", "unreachable")
@@ -67,6 +71,7 @@ def verify_group(
     *,
     seed: int = 0,
     leaf: int | None = None,
+    progress: "Progress | None" = None,
 ) -> Verification:
     """Does the generated code compute what the group says?
 
@@ -81,7 +86,9 @@ def verify_group(
     if not found.matches:
         return Verification(found.keys[0], nearest=found.nearest, hints=found.hints)
     require_one_group(found.keys[0], found.matches)
-    result = verify_matches(view, found.matches, given, os.fspath(inputs) if inputs else None, seed, leaf)
+    result = verify_matches(
+        view, found.matches, given, os.fspath(inputs) if inputs else None, seed, leaf, progress
+    )
     result.key = found.keys[0]
     return result
 
@@ -93,6 +100,7 @@ def verify_matches(
     path: str | None = None,
     seed: int = 0,
     leaf: int | None = None,
+    progress: "Progress | None" = None,
 ) -> Verification:
     """For the matches of one group, in one process or several."""
     from cinncache.commands.verify.plan import Planner, at_one_size
@@ -108,7 +116,7 @@ def verify_matches(
     tasks = list({(task.code, task.own_print): task for own in reversed(by_match) for task in own}.values())
     if not (given or path):
         planner.add_logged_sizes(tasks)
-    kernels = run_tasks(view, tasks, shows_progress=len(tasks) > _MOST_KERNELS)
+    kernels = run_tasks(view, tasks, progress)
     pairs = list(zip(tasks, kernels, strict=True))
     match = next((task.match for task, kernel in pairs if kernel.verdict == "wrong"), matches[0])
     hints = [hint for task, kernel in pairs if kernel.verdict == "unknown" for hint in task.hints]
@@ -243,5 +251,7 @@ def command(
     Example:
       cinncache verify fn_elementwise_mul_subtract_yield_store_ samples/wrong-hit.log
     """
-    result = verify_group(view, key, parse_sizes(shape or []), inputs, seed=seed, leaf=leaf)
+    result = verify_group(
+        view, key, parse_sizes(shape or []), inputs, seed=seed, leaf=leaf, progress=verifying
+    )
     return TableAnswer(result, text, table).with_status({"agrees": 0, "wrong": 1, None: 2}[result.verdict])

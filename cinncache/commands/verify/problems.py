@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,6 +16,9 @@ from cinncache.model.links import Evidence
 from cinncache.model.matches import Match
 from cinncache.model.problems import Problem
 from cinncache.model.verdicts import KernelVerdict, Verdict
+
+if TYPE_CHECKING:
+    from cinncache.ingest.reading import Progress
 
 
 class BuildVerdicts(Struct):
@@ -52,7 +55,7 @@ def _code_and_ops(match: Match) -> Hashable:
     return match.entry.digest, match.group and match.group.own_print, *map(without_counters, bodies)
 
 
-def verify_build(view: BuildView) -> BuildVerdicts:
+def verify_build(view: BuildView, progress: "Progress | None" = None) -> BuildVerdicts:
     from cinncache.commands.verify.plan import Planner
     from cinncache.commands.verify.running import run_tasks
 
@@ -61,7 +64,7 @@ def verify_build(view: BuildView) -> BuildVerdicts:
     planner = Planner(view, matches)
     by_match = [planner.tasks(match) for match in matches]
     tasks = [task for own in by_match for task in own]
-    verdicts = run_tasks(view, tasks, shows_progress=True)
+    verdicts = run_tasks(view, tasks, progress)
     worst: dict[Hashable, KernelVerdict] = {}
     for task, own in zip(tasks, verdicts, strict=True):
         worst[task.code] = min(worst.get(task.code, own), own, key=lambda k: WORST_FIRST.index(k.verdict))

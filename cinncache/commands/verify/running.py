@@ -5,14 +5,15 @@ import math
 import os
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import as_completed
+from contextlib import nullcontext
 
 from cinncache.catalog.views import BuildView
 from cinncache.commands.verify.plan import Task
 from cinncache.errors import Error
 from cinncache.execute.judging import Job, judge
+from cinncache.ingest.reading import Progress
 from cinncache.ir.dispatch import bucket_of
 from cinncache.model.verdicts import KernelVerdict
-from cinncache.output.console import progress_bar
 from cinncache.processes import usable_cores, workers
 
 _WORTH_A_POOL = 6  # kernels
@@ -58,11 +59,13 @@ def _judge_all(jobs: dict[Hashable, Job], advance: Callable[[int], None]) -> dic
     return verdicts
 
 
-def run_tasks(view: BuildView, tasks: Sequence[Task], *, shows_progress: bool = False) -> list[KernelVerdict]:
+def run_tasks(
+    view: BuildView, tasks: Sequence[Task], progress: Progress | None = None
+) -> list[KernelVerdict]:
     """A verdict for each."""
     keys = [(task.code, task.own_print, str(task.job and task.job.sizes)) for task in tasks]
     jobs: dict[Hashable, Job] = {key: task.job for key, task in zip(keys, tasks, strict=True) if task.job}
-    with progress_bar(len(jobs) if shows_progress else 0, "verifying") as advance:
+    with progress(len(jobs)) if progress else nullcontext() as advance:
         verdicts = _judge_all(jobs, advance or (lambda _: None))
     return [_placed(view, task, verdicts.get(key)) for key, task in zip(keys, tasks, strict=True)]
 
