@@ -1,6 +1,6 @@
-"""Paddle's settings: which of them gives which answer, and which gets round a fault."""
+"""Paddle's settings: which of them gives which answer."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from enum import Enum
 
@@ -107,35 +107,3 @@ WHY_NO_CINN = [  # the likeliest first
     "it may have run and printed nothing: `config.disable_glog_info()` ends all records, and PaddleX calls "
     "that unless PADDLE_PDX_DEBUG is set",
 ]
-# FLAGS_deny_cinn_ops takes the name of the Paddle op. One of CINN's own names would break the program.
-_DENIED_AS = {f"reduce_{name}": name for name in ("sum", "max", "min", "prod")} | {"reverse": "flip"}
-_DENIED_AS |= {name: name for name in ("scale", "slice", "concat", "gather", "reshape")}
-_HELPERS = ("full", "full_int_array", "expand")
-
-
-@dataclass(frozen=True)
-class Workaround:
-    env: dict[str, str]
-    confirmed: bool = False
-
-
-def names_to_deny(ops: Iterable[str]) -> list[str]:
-    """For ops as a group's print spells them. Helpers, and broadcasts that CINN adds, cannot be denied."""
-    parts = (op.partition(".") for op in ops)
-    names = (name if dialect == "pd_op" else _DENIED_AS.get(name) for dialect, _, name in parts)
-    return sorted({name for name in names if name and name not in _HELPERS})
-
-
-def workaround_for(kind: str, ops: list[str], *, from_disk: bool, in_passes: bool) -> Workaround | None:
-    """The narrowest setting that keeps CINN from a problem of this kind. `ops` are those of its group."""
-    if kind == "collision":
-        return Workaround({"FLAGS_enable_cinn_compile_cache": "0"})
-    if kind == "incomplete-cache" or from_disk:
-        return Workaround({"FLAGS_enable_cinn_kernel_cache": "0"})
-    if kind not in ("compile", "kernel", "accuracy", "wrong-kernel"):
-        return None
-    if names := names_to_deny(ops):
-        return Workaround({"FLAGS_deny_cinn_ops": ";".join(names)})
-    if kind == "compile" and in_passes:
-        return Workaround({"ENABLE_CINN_IN_DY2ST": "0"})
-    return Workaround({"FLAGS_enable_fusion_fallback": "1"})

@@ -27,7 +27,7 @@ from cinncache.version import VERSION
 JOBS = {
     "Start here": ["run", "check", "ingest", "summary"],
     "A check failed": ["accuracy", "lookup", "verify", "audit", "source", "repro", "graph"],
-    "It crashed": ["errors", "ranks", "trace"],
+    "It crashed": ["errors", "bisect", "ranks", "trace"],
     "Something changed": ["diff", "baseline", "history"],
     "It is slow": ["top", "misses", "list", "decode"],
     "Share it, and tidy up": ["report", "builds", "forget"],
@@ -114,7 +114,7 @@ def _app(names: list[str]) -> Callable[..., object]:
     app.callback()(_main)
     for name in names:
         command = import_module(f"cinncache.commands.{_MODULES.get(name, name)}").command
-        app.command(name, context_settings={"allow_interspersed_args": name != "run"})(
+        app.command(name, context_settings={"allow_interspersed_args": name not in ("run", "bisect")})(
             _with_shared_options(command)
         )
     return get_command(app)

@@ -41,6 +41,10 @@ def test_example_in_each_help_runs(cli, name):
     )
     assert program == "cinncache"
     assert command == name
+    if name == "bisect":  # its example names the user's program
+        arguments[arguments.index("--") + 1 :] = [sys.executable, "-c", "pass"]
+        assert "does not fail" in cli(command, *arguments).out
+        return
     assert cli(command, *arguments).status == (
         name in ("accuracy", "check", "diff", "audit", "errors", "ranks", "verify")
     )

@@ -29,7 +29,7 @@ CASES = [
         {
             "": "build problems cinn_ran notes kernels unchecked hints",
             "problems": PROBLEM,
-            "problems.workaround": "env confirmed",
+            "problems.workaround": "env confirmed other_groups",
         },
     ),
     (["diff", NIGHTS[0], CHECK], {"problems": PROBLEM}),
@@ -49,7 +49,7 @@ CASES = [
         {
             "": "failures checks_passed hints",
             "failures": "name index actual expected tolerance excess output matches passed not_run readings "
-            "evidence hints next repro verdict rounding",
+            "evidence hints next repro verdict rounding workaround",
             "failures.rounding": "tensor dtype seen bound",
             "failures.tolerance": "rtol atol",
             "failures.matches": MATCH,
@@ -61,7 +61,7 @@ CASES = [
         {
             "": "errors ended hints",
             "errors": "kind message count process processes matches interrupted not_begun python_line frames "
-            "notes evidence next repro",
+            "notes evidence next repro workaround",
         },
     ),
     (

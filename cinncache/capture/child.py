@@ -1,5 +1,6 @@
 """Runs the program with its output in a log file, passes signals on to it, and follows that file."""
 
+import math
 import os
 import signal
 import subprocess
@@ -7,13 +8,15 @@ import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import BinaryIO, Protocol
+from typing import Any, BinaryIO, Protocol, TypeVar
 
 from cinncache.capture import relay
 from cinncache.capture.console import CompileStatus, ConsoleFilter
 
+_Program = TypeVar("_Program", bound="Program")
 _POLL_SECONDS = 0.05
 _PATIENCE_SECONDS = 3
+_LOOK_SECONDS = 0.5
 _PIPE_BYTES = 1 << 20  # a record that fits in the pipe is not mixed with another process's
 _ENDING = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
 _WARNING = ("SIGUSR1", "SIGUSR2", "SIGXCPU")  # schedulers send these before a time limit
@@ -43,6 +46,8 @@ def _owns_terminal() -> bool:
 class Program:
     """A user's program. Inside its `with` block, no signal that is meant for it ends this process."""
 
+    _stdin: int | None = None
+
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
         # At a terminal the program shares our process group, so that it can read the keyboard and gets
@@ -52,7 +57,7 @@ class Program:
         self._early: list[int] = []
         self._asked_to_end: tuple[int, float] | None = None  # the signal, and when
 
-    def __enter__(self) -> "Program":
+    def __enter__(self: "_Program") -> "_Program":
         ignored = {n for n in _signals("SIGHUP") if signal.getsignal(n) == signal.SIG_IGN}  # under nohup
         numbers = set(_signals(*_ENDING, *_WARNING)) - ignored
         self._handlers = {number: signal.signal(number, self._pass_on) for number in numbers}
@@ -83,7 +88,7 @@ class Program:
         new_group = None if self._shares_group else os.setpgrp
         try:
             self._child = subprocess.Popen(
-                command, env=environment, stdout=pipe, stderr=pipe, preexec_fn=new_group
+                command, env=environment, stdin=self._stdin, stdout=pipe, stderr=pipe, preexec_fn=new_group
             )
         except OSError as error:
             raise CannotStartError(error.errno, error.strerror) from error
@@ -113,14 +118,16 @@ class Program:
                 screen.show(console.pause())
                 time.sleep(_POLL_SECONDS)
             screen.status(compiling.text)
-            if (asked := self._asked_to_end) and time.monotonic() - asked[1] > _PATIENCE_SECONDS:
-                screen.note(
-                    f"waiting for process {child.pid}, which has not ended on "
-                    f"{signal.Signals(asked[0]).name}. "
-                    f"`kill -KILL {child.pid}` ends it, and its log is still ingested"
-                )
-                self._asked_to_end = None
+            self._watch(child)
         screen.status("")
+
+    def _watch(self, child: "subprocess.Popen[bytes]") -> None:
+        if (asked := self._asked_to_end) and time.monotonic() - asked[1] > _PATIENCE_SECONDS:
+            self._screen.note(
+                f"waiting for process {child.pid}, which has not ended on {signal.Signals(asked[0]).name}. "
+                f"`kill -KILL {child.pid}` ends it, and its log is still ingested"
+            )
+            self._asked_to_end = None
 
     def _wait_for_log(self, copier: "subprocess.Popen[bytes]", path: str) -> None:
         try:
@@ -129,6 +136,55 @@ class Program:
                 self._screen.note(f"{path} lacks some of the program's output: {cause}")
         except subprocess.TimeoutExpired:
             self._screen.note(f"a process that the program started is still running, and may add to {path}")
+
+
+class TrialProgram(Program):
+    """One of several runs. It reads no input, and none of its processes outlives it."""
+
+    _stdin = subprocess.DEVNULL
+
+    def __init__(self, screen: Screen, timeout: float | None) -> None:
+        super().__init__(screen)
+        self._shares_group = False
+        self._deadline = time.monotonic() + timeout if timeout else math.inf
+        self._descendants: set[Any] = set()  # a launcher gives each rank a process group of its own
+        self._next_look = 0.0
+        self.timed_out = False
+
+    @property
+    def signal_received(self) -> int | None:
+        return self._asked_to_end[0] if self._asked_to_end else None
+
+    def _follow(self, child: "subprocess.Popen[bytes]", log: BinaryIO, console: ConsoleFilter) -> None:
+        try:
+            super()._follow(child, log, console)
+        finally:
+            self._end_all(child, signal.SIGKILL)
+
+    def _watch(self, child: "subprocess.Popen[bytes]") -> None:
+        """Asks it to end at the deadline. If it does not do so, or does not after a signal, it is killed."""
+        import psutil
+
+        now = time.monotonic()
+        if now > min(self._next_look, self._deadline):
+            self._next_look = now + _LOOK_SECONDS
+            with suppress(psutil.Error):
+                self._descendants.update(psutil.Process(child.pid).children(recursive=True))
+        asked_at = self._asked_to_end[1] if self._asked_to_end else math.inf
+        if now > min(self._deadline, asked_at) + _PATIENCE_SECONDS:
+            self._end_all(child, signal.SIGKILL)
+        elif now > self._deadline and not self.timed_out:
+            self.timed_out = True
+            self._end_all(child, signal.SIGTERM)
+
+    def _end_all(self, child: "subprocess.Popen[bytes]", number: int) -> None:
+        import psutil
+
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, number)
+        for process in self._descendants:
+            with suppress(psutil.Error):
+                process.send_signal(number)
 
 
 @contextmanager

@@ -22,8 +22,8 @@ _RANK_LOG = re.compile(r"(?:worker|server|heter|coordinator)log\.\d+")
 _MARK_BYTES = 4096
 
 
-def timestamped_name() -> str:
-    return time.strftime("run-%Y%m%d-%H%M%S")
+def timestamped_name(word: str = "run") -> str:
+    return time.strftime(f"{word}-%Y%m%d-%H%M%S")
 
 
 def file_name(build: str) -> str:

@@ -81,6 +81,17 @@ def compiled_by_process(connection: Connection, build_id: int) -> dict[str, dict
     return compiled
 
 
+def count_groups_with(connection: Connection, build_id: int, process: str, ops: list[str]) -> dict[int, int]:
+    """For each entry of this process that has one of these ops: how many groups it is known to serve."""
+    has_op = select(_O.op).where(_O.computation_id == _E.computation_id, _O.op.in_(ops)).exists()
+    query = (
+        _OF_BUILDS.with_only_columns(_E.id, func.count())
+        .outerjoin(schema.groups)
+        .where(_P.build_id == build_id, _P.label == process, has_op)
+    )
+    return dict(connection.execute(query.group_by(_E.id)).all())
+
+
 def failed_checks(connection: Connection, entry_ids: Collection[int]) -> dict[int, bool]:
     """For each of these entries that a failed check leads to: whether it is surely of their own ops."""
     links, errors = schema.problem_links.c, schema.problems.c

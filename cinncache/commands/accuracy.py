@@ -11,9 +11,11 @@ from cinncache.advice import Setting
 from cinncache.catalog.gaps import add_dump_command, dump_hints, source_hints
 from cinncache.catalog.prints import load_groups
 from cinncache.catalog.views import BuildView
+from cinncache.commands.causes import workaround_lines
 from cinncache.commands.lookup import collision_warnings, match_hints, match_lines, repro_command
 from cinncache.commands.verify import Verification, finding_lines
 from cinncache.commands.verify.problems import verify_failed_checks
+from cinncache.compare.workarounds import Workaround, suggest
 from cinncache.errors import Error
 from cinncache.ir.dtypes import DTYPES
 from cinncache.model.problems import Problem, first_cause_first
@@ -46,6 +48,7 @@ class FailedCheck(View):
     advice: Internal[list[str]] = []
     next: str = ""  # the command to run
     repro: str | None = None  # and the one that writes a reproducer
+    workaround: Workaround | None = None
     verification: Internal[Verification | None] = None
 
     @property
@@ -148,6 +151,8 @@ def explain_checks(view: BuildView) -> list[FailedCheck]:
         checks, verify_failed_checks(view, [c.problem for c in checks]), strict=True
     ):
         check.verification = verification
+        finding = verification.first_finding if verification else None
+        check.workaround = suggest(check.problem, view, finding.op if finding else None)
         check.warnings = collision_warnings([(view, check.matches)])
         check.readings = _interpret(check)
         check.advice = _hints(view, check)
@@ -344,7 +349,11 @@ def check_blocks(check: FailedCheck) -> list[list[str]]:
         blocks.append(match_lines(match, label, show_origin=len(failure.processes) > 1))
     if not check.matches:
         blocks.append(fields([("ran as", "unknown")]))
-    return [*blocks, fields(facts_of(check)), remarks("warning", check.warnings)]
+    return [
+        *blocks,
+        fields(facts_of(check)) + workaround_lines(check.workaround),
+        remarks("warning", check.warnings),
+    ]
 
 
 def text(result: Accuracy) -> str:

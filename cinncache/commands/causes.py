@@ -1,8 +1,7 @@
 """A problem in words, as `check`, `diff`, `errors` and `summary` show it."""
 
-import shlex
-
 from cinncache.compare.health import Cause
+from cinncache.compare.workarounds import Workaround
 from cinncache.model.matches import Match
 from cinncache.model.problems import Problem
 from cinncache.output.layout import fields, labelled, namer, shorten, some, wrap
@@ -19,6 +18,7 @@ _HEADINGS = {
     "silent-rank": "A rank is silent",
     "wrong-kernel": "A kernel does not compute its group's ops",
 }
+BISECT = "To confirm a setting, or find a narrower one: cinncache bisect -- python train.py"
 _MOST_GROUPS = 3
 _MOST_NOTES = 4
 _LONGEST_MESSAGE = 400
@@ -49,9 +49,11 @@ def distinct_groups(cause: Cause) -> list[Match]:
     return list(first.values())
 
 
-def workaround_text(cause: Cause) -> str | None:
-    found = cause.workaround
-    return " ".join(f"{name}={shlex.quote(value)}" for name, value in found.env.items()) if found else None
+def workaround_lines(workaround: Workaround | None) -> list[str]:
+    """The setting stays on one line, so that it can be pasted."""
+    if not workaround:
+        return []
+    return [f"  {'try':<12}{workaround.line}", *fields([("", f"Not confirmed. With it, {workaround.cost}.")])]
 
 
 def title_of(cause: Cause, ranks: list[str]) -> str:
@@ -75,7 +77,7 @@ def cause_lines(cause: Cause, ranks: list[str]) -> list[str]:
     distinct = distinct_groups(cause)
     for match in distinct[:_MOST_GROUPS]:
         lines += labelled(match.entry, f"  {'could be' if match.certainty == 'candidate' else 'group':<12}")
-    more, guess = len(distinct) - _MOST_GROUPS, workaround_text(cause)
+    more = len(distinct) - _MOST_GROUPS
     return (
         lines
         + fields(
@@ -89,8 +91,8 @@ def cause_lines(cause: Cause, ranks: list[str]) -> list[str]:
                 *(("code", shorten(f.code, _LONGEST_MESSAGE)) for f in cause.findings[:1]),
                 *(("note", shorten(note, _LONGEST_MESSAGE)) for note in cause.notes[:_MOST_NOTES]),
                 ("evidence", some([str(item) for item in cause.evidence], 2)),
-                ("try", guess and f"{guess} (not confirmed)"),
             ]
         )
+        + workaround_lines(cause.workaround)
         + ([f"  {'next':<12}{cause.next}"] if cause.next else [])
     )

@@ -8,7 +8,7 @@ from msgspec import Struct
 from cinncache import advice
 from cinncache.catalog.gaps import source_hints
 from cinncache.catalog.views import BuildView
-from cinncache.commands.causes import cause_lines, distinct_groups, workaround_text
+from cinncache.commands.causes import BISECT, cause_lines, distinct_groups
 from cinncache.commands.lookup import repro_command
 from cinncache.commands.options import OneBuild, open_sources
 from cinncache.commands.ranks import lag_clauses
@@ -16,6 +16,7 @@ from cinncache.commands.verify import counts_text
 from cinncache.commands.verify.problems import BuildVerdicts, verify_build, with_verdicts
 from cinncache.compare.health import Cause, causes_in_view
 from cinncache.compare.progress import progress_of
+from cinncache.compare.workarounds import settings_text
 from cinncache.errors import Error
 from cinncache.model.verdicts import LIMITS, Verdict
 from cinncache.output.answers import TableAnswer
@@ -178,6 +179,7 @@ def text(result: Check) -> str:
         [f"And {plural(more, 'other problem')}; --format json has all."] if more > 0 else [],
         wrap(f"Of the distinct kernels, {counts_text(counts)}.") if counts and any(counts.values()) else [],
         wrap(LIMITS) if counts and counts["agrees"] else [],
+        [BISECT] if any(cause.workaround for cause in result.problems) else [],
         remarks("note", result.notes) + remarks("hint", result.other_hints),
         ["Not checked:", *fields(result.gaps.items())] if result.gaps else [],
     )
@@ -190,7 +192,7 @@ def table(result: Check) -> Table:
             cause.problem.headline,
             " ".join(cause.processes),
             next((match.description for match in cause.matches), None),
-            workaround_text(cause),
+            settings_text(cause.workaround.env) if cause.workaround else None,
             str(cause.evidence[0]),
         )
         for cause in result.problems

@@ -8,8 +8,9 @@ from msgspec import Struct
 from cinncache import advice
 from cinncache.catalog.gaps import source_hints
 from cinncache.catalog.views import BuildView
-from cinncache.commands.causes import heading
+from cinncache.commands.causes import heading, workaround_lines
 from cinncache.commands.lookup import repro_command
+from cinncache.compare.workarounds import Workaround, suggest
 from cinncache.errors import Error
 from cinncache.link.errors import signs
 from cinncache.model.entries import Entry
@@ -34,6 +35,7 @@ class FirstCause(View):
     not_begun: list[Entry] | None = None
     next: str | None = None  # the command to run
     repro: str | None = None  # and the one that writes a reproducer
+    workaround: Workaround | None = None
 
     @property
     @public
@@ -90,7 +92,7 @@ def first_causes(view: BuildView) -> list[FirstCause]:
 
 
 def _explain(view: BuildView, failure: Problem, unfinished: dict[str, list[Entry]]) -> FirstCause:
-    error = FirstCause(failure)
+    error = FirstCause(failure, workaround=suggest(failure, view))
     batch = unfinished[error.process] if error.process and failure.kind == "compile" else []
     if any(entry.stage for entry in batch) and any(match.entry in batch for match in failure.matches):
         blamed = {match.entry.id for match in failure.matches}
@@ -203,6 +205,7 @@ def text(result: Errors) -> str:
         blocks[-1] += fields(
             [("also in", some([e.process or str(e.evidence[0]) for e in others], 6) or None)]
         )
+        blocks[-1] += workaround_lines(first.workaround)
     more = len(alike) - _MOST_ERRORS
     return paragraphs(
         *blocks,

@@ -4,7 +4,6 @@ import errno
 import os
 import shlex
 import sys
-import time
 from contextlib import suppress
 from typing import Annotated
 
@@ -13,7 +12,8 @@ from msgspec.structs import replace
 
 from cinncache.capture import folders
 from cinncache.capture.child import CannotStartError, Program
-from cinncache.capture.environment import DUMP_PATH, Plan, Wanted, plan_environment, reasons_for_no_cinn
+from cinncache.capture.environment import Plan, Wanted, plan_environment, reasons_for_no_cinn
+from cinncache.capture.recording import Recording
 from cinncache.catalog.views import BuildView
 from cinncache.commands import accuracy as checks
 from cinncache.commands import check, ranks, summary
@@ -71,12 +71,10 @@ def command(
     name, folder = folders.create_run_folder(asked, _stored_names(store))
     if build and name != asked:
         say("warning", f"{asked} is an earlier run's name, so this one is {name}")
-    log, rank_logs = os.path.join(folder, folders.LOG), folders.RankLogs(program, os.environ, folder)
-    plan = plan_environment(wanted, os.path.abspath(os.path.join(folder, folders.DUMP)), os.environ)
+    recording = Recording(program, folder, wanted)
+    log, plan, environment = recording.log, recording.plan, recording.environment
     say("warning", *plan.notices)
     say("logging to", log)
-    environment = {"PYTHONUNBUFFERED": "1", **os.environ, **plan.settings, **rank_logs.settings}
-    started = time.time()
     with Program(Screen()) as child:
         try:
             status = child.run(program, environment, log)
@@ -84,13 +82,9 @@ def command(
             say("error", f"cannot run {program[0]}: {error.strerror}")
             raise typer.Exit(127 if error.errno == errno.ENOENT else 126) from error
         try:  # nothing that goes wrong from here on changes the program's exit status
-            if paths := rank_logs.collect():
-                say("note", f"each rank's log is in {rank_logs.folder}")
-            if not (paths and folders.is_launcher(program)):  # its console only repeats parts of those
-                paths.append(log)
-            dump = environment[DUMP_PATH]
-            if os.path.isfile(dump) and os.path.getsize(dump) and os.path.getmtime(dump) >= started - 1:
-                paths.append(os.path.relpath(dump))
+            paths = recording.collect()
+            if recording.has_ranks:
+                say("note", f"each rank's log is in {recording.rank_logs.folder}")
             with output_may_fail():
                 reasons = reasons_for_no_cinn(environment, status)
                 target = replace(

@@ -9,11 +9,11 @@ from typing import Annotated
 from msgspec import Struct
 from msgspec.structs import replace
 
-from cinncache.advice import Workaround, workaround_for
 from cinncache.catalog.prints import load_computations
 from cinncache.catalog.views import BuildView
 from cinncache.compare import faults
 from cinncache.compare.totals import Loader
+from cinncache.compare.workarounds import Workaround, suggest
 from cinncache.ir.computation import Computation
 from cinncache.link.errors import signs
 from cinncache.model.builds import CacheFault, DerivedBuild, Rank
@@ -26,7 +26,6 @@ from cinncache.words import plural
 
 _VARIES = re.compile(r"0x[0-9a-f]+|[0-9]+|(?<=_)_[0-9]*\b")  # between ranks, and between runs
 _ORDER = ("incomplete-cache", "collision", "error", "silent-rank", "unfinished", "lost peer")
-_PYTHONS = re.compile(r"\w+Error: \(")
 
 
 class Cause(View):
@@ -35,6 +34,7 @@ class Cause(View):
     problem: Annotated[Problem, Shows("kind", "processes", "matches", "notes", "python_line")]
     marks: Internal[set[str]]  # what it is and what it led to, spelled the same in every run
     next: str | None = None  # the command to run
+    workaround: Workaround | None = None
     findings: list[Finding] = []  # of `verify`
 
     @property
@@ -46,20 +46,6 @@ class Cause(View):
     @public
     def evidence(self) -> list[Evidence]:
         return each_line_once(self.problem.evidence)
-
-    @property
-    @public
-    def workaround(self) -> Workaround | None:
-        """A guess, until the program has run with it."""
-        if self.kind in ("compile", "kernel") and signs.is_installations(self.message):
-            return None
-        sure = [match.entry for match in self.matches if match.certainty != "candidate"]
-        is_known = bool(sure) and all(entry.ops for entry in sure)
-        ops = [op for entry in sure if is_known for op in entry.ops or ()]
-        is_lowering = self.matches or signs.is_wrapper(self.message) or signs.diagnostics(self.message)
-        is_lowering = is_lowering or (signs.is_paddles(self.message) and not _PYTHONS.match(self.message))
-        from_disk = any(entry.state == "disk" for entry in sure)
-        return workaround_for(self.kind, ops, from_disk=from_disk, in_passes=not is_lowering)
 
 
 class _Run(Struct):
@@ -73,7 +59,7 @@ class _Run(Struct):
 def causes_in_view(view: BuildView) -> list[Cause]:
     entries = view.colliding_entries(), view.unfinished_entries()
     run = _Run(view.failures, *entries, view.ranks, view.remarks.cache_faults)
-    return _causes(run, partial(load_computations, view))
+    return _causes(run, partial(load_computations, view), view)
 
 
 def causes_in_build(build: DerivedBuild, load: Loader) -> list[Cause]:
@@ -82,7 +68,7 @@ def causes_in_build(build: DerivedBuild, load: Loader) -> list[Cause]:
     return _causes(_Run(build.failures, colliding, unfinished, build.ranks, build.remarks.cache_faults), load)
 
 
-def _causes(run: _Run, load: Loader) -> list[Cause]:
+def _causes(run: _Run, load: Loader, view: BuildView | None = None) -> list[Cause]:
     """The first cause first."""
 
     @cache
@@ -124,6 +110,8 @@ def _causes(run: _Run, load: Loader) -> list[Cause]:
         add(faults.unfinished(entries), "unfinished")
     for mark, others in twins.items():
         _join(causes[mark].problem, others)
+    for cause in causes.values():
+        cause.workaround = suggest(cause.problem, view)
     return _without_waiting_ranks(sorted(causes.values(), key=lambda c: _ORDER.index(_place(c.problem))))
 
 

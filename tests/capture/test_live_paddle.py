@@ -1,11 +1,13 @@
 """Against a CPU wheel of paddlepaddle: `PADDLE_PYTHON=venv/bin/python pytest -m paddle`."""
 
+import json
 import os
+import shlex
 from pathlib import Path
 
 import pytest
 
-from tests.conftest import save
+from tests.conftest import SAMPLES, save
 
 pytestmark = pytest.mark.paddle
 
@@ -112,3 +114,23 @@ def test_two_ranks_under_the_launcher(cli, monkeypatch, options):
     kept = [path for path in Path("cinncache-runs").rglob("*") if path.is_file()]
     assert [path.read_text().count("line of rank") for path in kept if "workerlog" in path.name] == [3000] * 4
     assert not any(b"hunter2" in path.read_bytes() for path in (*kept, Path("cinncache.db")))
+
+
+def test_bisect_of_a_fault_that_is_not_cinns(cli):
+    program = save("train.py", FAILING_CHECK)
+    outcome = cli("bisect", "--format", "json", "--", os.environ["PADDLE_PYTHON"], program)
+    answer = json.loads(outcome.out)
+    assert (outcome.status, answer["stage"], answer["workaround"]) == (1, None, None)
+    assert [trial["env"] for trial in answer["trials"]] == [{}, {"ENABLE_CINN_IN_DY2ST": "0"}]
+    assert "Accuracy check failed" in Path(answer["trials"][1]["log"]).read_text()
+
+
+def test_bisect_under_the_launcher_reads_the_log_of_the_rank_that_crashed(cli):
+    crashes = (
+        "os.environ['PADDLE_TRAINER_ID'] == '1' and 'gather' not in os.environ.get('FLAGS_deny_cinn_ops', '')"
+    )
+    program = f"import os, sys\nif {crashes}:\n    sys.exit(open({str(SAMPLES / 'crash.log')!r}).read())\n"
+    launcher = [os.environ["PADDLE_PYTHON"], "-m", "paddle.distributed.launch", "--nproc_per_node", "2"]
+    answer = json.loads(cli("bisect", "--format", "json", "--", *launcher, save("train.py", program)).out)
+    assert answer["workaround"]["env"] == {"FLAGS_deny_cinn_ops": "gather"}
+    assert cli(*shlex.split(answer["repro"])[1:]).status == 0

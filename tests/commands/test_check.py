@@ -5,7 +5,7 @@ import lzma
 import pytest
 
 import cinncache
-from cinncache.advice import names_to_deny
+from cinncache.compare.workarounds import names_to_deny
 from tests.conftest import DATA, SAMPLES, real, real_text, save
 from tests.groups import Group, Step, chain
 from tests.logs import Log
@@ -91,7 +91,8 @@ def test_one_crash_on_16_ranks_is_one_problem_on_one_screen(cli, database):
     ],
 )
 def test_way_round_each_kind_of_problem(cli, path, env):
-    assert problems(cli, path)[0]["workaround"] == (env and {"env": env, "confirmed": False})
+    workaround = problems(cli, path)[0]["workaround"]
+    assert (workaround and (workaround["env"], workaround["confirmed"])) == (env and (env, False))
 
 
 def test_ops_are_denied_by_paddles_names_and_never_by_cinns():

@@ -1,10 +1,10 @@
 """A `diff` as Markdown, for the comment on a pull request."""
 
-from cinncache.commands.causes import workaround_text
 from cinncache.commands.diff import changes, suite
 from cinncache.compare.differ import Change, Diff
 from cinncache.compare.gate import SuiteDiff
 from cinncache.compare.health import Cause
+from cinncache.compare.workarounds import settings_text
 from cinncache.model.entries import Entry
 from cinncache.output.formats import as_comment, markdown_table, markdown_text
 from cinncache.output.layout import Cell, Table, paragraphs, shorten
@@ -29,7 +29,7 @@ def _problem_table(problems: list[Cause]) -> list[str]:
             if cause.kind == "collision"
             else shorten(cause.problem.headline, _LONGEST_DETAILS),
             next((_name(match.entry) for match in cause.matches if match.certainty != "candidate"), None),
-            workaround_text(cause),
+            settings_text(cause.workaround.env) if cause.workaround else None,
         )
         for cause in problems
     ]

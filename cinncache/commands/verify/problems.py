@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from cinncache.catalog.views import BuildView
 from cinncache.commands.verify import WORST_FIRST, Verification, op_text, verify_matches
 from cinncache.compare.health import Cause
+from cinncache.compare.workarounds import suggest
 from cinncache.ir.code import without_counters
 from cinncache.model.entries import Entry
 from cinncache.model.links import Evidence
@@ -118,6 +119,8 @@ def with_verdicts(view: BuildView, causes: list[Cause], build: BuildVerdicts | N
             own.problem.evidence.append(replace(cause.evidence[0], role="follows"))
             own.problem.notes.append(f"So the check of {cause.problem.name} failed.")
             own.marks |= cause.marks
+    for own in wrong.values():
+        own.workaround = suggest(own.problem, view, own.findings[0].op)
     others = [cause for cause in causes if not any(cause is own for own in explained)]
     earlier = [cause for cause in others if cause.kind in ("incomplete-cache", "collision", "compile")]
     return [
