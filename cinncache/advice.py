@@ -96,6 +96,10 @@ RUN_COUNTS = Hint("to see instructions, run counts and tensor shapes", (Setting.
 RUN_NAMES = Hint("to have each run named", (Setting.TRACE_MODE, Setting.PARAMETERS))
 KERNEL_KEYS = Hint("to see why each kernel key was chosen", (Setting.KERNEL_KEYS,), "--kernel-keys")
 PARAMETER_NAMES = Hint("to see the parameter names of inputs and outputs", (Setting.PARAMETERS,))
+FEWER_LEAVES = (
+    "a group gets a broadcast leaf for each way in which its dynamic dims may be equal or 1. Where you know "
+    "a size, give it in the `InputSpec`"
+)
 
 
 WHY_NO_CINN = [  # the likeliest first

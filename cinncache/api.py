@@ -72,15 +72,17 @@ class Build:
     trace = _Question(lambda: commands.trace.trace_build)
 
     @overload
-    def top(self, *, compile: Literal[False] = False) -> commands.top.Top: ...
+    def top(self, *, compile: Literal[False] = False, limit: int | None = None) -> commands.top.Top: ...
     @overload
-    def top(self, *, compile: Literal[True]) -> commands.top.CompileTimes: ...
-    def top(self, *, compile: bool = False) -> commands.top.Top | commands.top.CompileTimes:
+    def top(self, *, compile: Literal[True], limit: int | None = None) -> commands.top.CompileTimes: ...
+    def top(
+        self, *, compile: bool = False, limit: int | None = None
+    ) -> commands.top.Top | commands.top.CompileTimes:
         """Which fusion groups take the GPU's time? With `compile`, the compiler's."""
         with self._source.open() as view:
             if compile:
-                return commands.top.rank_compilations(view)
-            return commands.top.rank_entries(view)
+                return commands.top.rank_compilations(view, limit)
+            return commands.top.rank_entries(view, limit)
 
     def report(self, output: Path | None = None, against: Build | None = None, *, force: bool = False) -> str:
         """All of it as one HTML page, which is also written to `output` if that is given."""

@@ -25,12 +25,12 @@ from cinncache.sources import DEFAULT_CATALOG, Store
 from cinncache.version import VERSION
 
 JOBS = {
-    "Start here": ["run", "check", "ingest", "summary"],
-    "A check failed": ["accuracy", "lookup", "verify", "audit", "source", "repro", "graph"],
+    "Start here": ["run", "check", "lookup"],
+    "A result is wrong": ["accuracy", "verify", "audit", "source", "repro", "graph"],
     "It crashed": ["errors", "bisect", "ranks", "trace"],
     "Something changed": ["diff", "baseline", "history"],
     "It is slow": ["top", "misses", "list", "decode"],
-    "Share it, and tidy up": ["report", "builds", "forget"],
+    "Store it, or share it": ["report", "ingest", "summary", "builds", "forget"],
 }
 COMMANDS = [name for names in JOBS.values() for name in names]
 _MODULES = {"list": "listing"}  # the rest have their command's name
@@ -105,7 +105,8 @@ def _main(
     \b
     Example:
       cinncache run --accuracy -- python train.py
-      cinncache accuracy
+      cinncache check
+      cinncache lookup fn_add_relu__7
     """
 
 

@@ -3,6 +3,8 @@
 A field is public unless its type is `Internal[...]`. A property is public if it has `@public`.
 """
 
+import math
+import reprlib
 from collections.abc import Callable
 from functools import cache
 from typing import Annotated, Any, TypeVar, get_type_hints
@@ -11,6 +13,9 @@ from msgspec import Struct
 
 _T = TypeVar("_T")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_MOST_SHOWN = 4
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = 64
 
 
 class Shows:
@@ -54,7 +59,35 @@ def keys_of(result: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*lent, *own])) if lenders else own
 
 
-class View(Struct):
+def to_document(value: Any) -> Any:
+    """A result as JSON's values. An object's keys are its public attributes."""
+    if value is None or isinstance(value, (str, int)):
+        return value
+    if keys := keys_of(value):
+        return {key: to_document(getattr(value, key)) for key in keys}
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)
+    if isinstance(value, dict):
+        return {key: to_document(item) for key, item in value.items()}
+    return [to_document(item) for item in value]
+
+
+class Record:
+    """A result, or a large part of one, such as an entry."""
+
+    __slots__ = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Its JSON."""
+        return dict(to_document(self))
+
+    def __repr__(self) -> str:
+        values = ((key, getattr(self, key)) for key in keys_of(self))
+        shown = [f"{key}={_SHORT.repr(v)}" for key, v in values if v and isinstance(v, (str, int, float))]
+        return f"<{type(self).__name__} {' '.join(shown[:_MOST_SHOWN])}>"
+
+
+class View(Record, Struct):
     """A result that has attributes of one of its fields, as `Shows` or `Merged` says."""
 
     def __getattr__(self, key: str) -> Any:

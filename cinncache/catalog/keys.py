@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from cinncache.catalog.views import BuildView
 from cinncache.errors import Error
-from cinncache.ir.names import parse_kernel_name
+from cinncache.ir.names import parse_kernel_name, short_name
 from cinncache.model.matches import Match, entries_of_host, resolve_name
 
 SHORTEST_PREFIX = 6
@@ -16,9 +16,9 @@ _MAX_KEYS = 50
 _Kind = Literal["name", "hash", "fingerprint"]
 # Pasted text may hold several kinds of key. The first pattern that matches says which is meant.
 _PATTERNS: list[tuple[_Kind, str]] = [
-    ("name", r"kernel name (fn_\w*)"),
+    ("name", r"kernel name (fn_\w*(?:\.\.\.\w+)?)"),
     ("hash", r"(?:FusionInfo - |hashKey is )([0-9]{1,20})\b"),
-    ("name", r"(?<![A-Za-z0-9_])(fn_(?!name\b)\w+)"),
+    ("name", r"(?<![A-Za-z0-9_])(fn_(?!name\b)\w+(?:\.\.\.\w+)?)"),
     ("name", r"kernel_info:\((0x[0-9a-f]+)\)"),
     ("fingerprint", r"\b(fp[0-9]+-[0-9a-f]{16})\b"),
     ("hash", r"^\s*([0-9]{1,20})\s*$"),
@@ -51,7 +51,24 @@ def resolve(view: BuildView, key: ParsedKey) -> list[Match]:
         return _by_hash(view, key.text)
     if key.kind == "fingerprint":
         return [Match(entry, "exact") for entry in view.with_fingerprint(key.text)]
-    return _by_kernel(view, key.text) or resolve_name(view, key.text)
+    names = _whole_names(view, key.text) if "..." in key.text else [key.text]
+    matches = [match for name in names for match in _by_kernel(view, name) or resolve_name(view, name)]
+    for match in matches if len(names) > 1 else ():
+        match.start = "candidate"
+    return matches
+
+
+def _whole_names(view: BuildView, shortened: str) -> list[str]:
+    start, _, end = shortened.partition("...")
+    return sorted(
+        name for name in view.known_names() if name.startswith(start) and name[len(start) :].endswith(end)
+    )
+
+
+def key_for(view: BuildView, name: str) -> str:
+    """What to type for this name: it is shortened if it is long, and no other starts and ends as it does."""
+    short = short_name(name)
+    return short if short != name and _whole_names(view, short) == [name] else name
 
 
 def _by_hash(view: BuildView, digits: str) -> list[Match]:

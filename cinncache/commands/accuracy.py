@@ -18,17 +18,19 @@ from cinncache.commands.verify.problems import verify_failed_checks
 from cinncache.compare.workarounds import Workaround, suggest
 from cinncache.errors import Error
 from cinncache.ir.dtypes import DTYPES
+from cinncache.ir.names import short_name
 from cinncache.model.problems import Problem, first_cause_first
 from cinncache.model.verdicts import LIMITS, Rounding
 from cinncache.output.answers import TableAnswer
-from cinncache.output.formats import to_document
-from cinncache.output.layout import Table, fields, paragraphs, remarks, some, wrap
-from cinncache.public import Internal, Shows, View, public
+from cinncache.output.layout import Table, and_more, fields, names_once, paragraphs, remarks, some, wrap
+from cinncache.output.results import TableResult, table_for, text_for
+from cinncache.public import Internal, Shows, View, public, to_document
 from cinncache.words import plural
 
 _RUN_AGAIN = "cinncache run --accuracy -- python train.py"
 _TIGHT_TOLERANCE = 1e-5
 _JUST_PAST = 10
+_MOST_CHECKS = 10
 _REDUCTIONS = ("reduce_sum", "reduce_prod", "sum", "mean", "prod", "variance")
 
 
@@ -101,7 +103,7 @@ class FailedCheck(View):
         return [isinstance(value, float) and math.isnan(value) for value in (self.actual, self.expected)]
 
 
-class Accuracy(Struct, frozen=True):
+class Accuracy(TableResult, Struct, frozen=True):
     """The answer of `accuracy`."""
 
     failures: list[FailedCheck]
@@ -334,7 +336,11 @@ def facts_of(check: FailedCheck) -> list[tuple[str, str | None]]:
 
 def check_blocks(check: FailedCheck) -> list[list[str]]:
     failure = check.problem
-    name = failure.name or "a group that the log does not name"
+    name = (
+        short_name(failure.name)
+        if failure.name and check.matches
+        else failure.name or "a group that the log does not name"
+    )
     blocks = [wrap(f"Accuracy check failed for {name} ({failure.evidence[0]})")]
     if check.verification and (finding := check.verification.first_finding):
         blocks.insert(
@@ -356,6 +362,7 @@ def check_blocks(check: FailedCheck) -> list[list[str]]:
     ]
 
 
+@text_for(Accuracy)
 def text(result: Accuracy) -> str:
     if not result.failures:
         if result.checks_passed is None:
@@ -363,16 +370,19 @@ def text(result: Accuracy) -> str:
         else:
             verdict = f"No accuracy check failed; {plural(result.checks_passed, 'check')} ran to the end."
         return paragraphs(wrap(verdict), remarks("hint", result.advice))
-    return paragraphs(
-        *(block for check in result.failures for block in check_blocks(check)),
+    whole = paragraphs(
+        *(block for check in result.failures[:_MOST_CHECKS] for block in check_blocks(check)),
+        and_more(len(result.failures) - _MOST_CHECKS, "failed check"),
         wrap("A failure stops the run, so any later checks never ran: they are unknown, not passed."),
         wrap(LIMITS) if any(check.verdict == "agrees" for check in result.failures) else [],
         remarks("hint", result.advice),
         [f"next: {line}" for line in dict.fromkeys(check.next for check in result.failures)]
         + [f"repro: {line}" for line in dict.fromkeys(check.repro for check in result.failures) if line],
     )
+    return names_once(whole, (match.host_function for check in result.failures for match in check.matches))
 
 
+@table_for(Accuracy)
 def table(result: Accuracy) -> Table:
     rows = []
     for check in result.failures:
@@ -408,4 +418,4 @@ def command(view: BuildView) -> TableAnswer:
       cinncache accuracy samples/failed-check
     """
     result = check_accuracy(view)
-    return TableAnswer(result, text, table, fails=bool(result.failures))
+    return TableAnswer(result, fails=bool(result.failures))

@@ -22,9 +22,12 @@ from cinncache.model.entries import Entry
 from cinncache.model.matches import Match
 from cinncache.model.problems import Problem
 from cinncache.output.answers import TableAnswer
-from cinncache.output.layout import Table, fields, paragraphs, remarks, some, wrap
+from cinncache.output.layout import Table, and_more, fields, names_once, paragraphs, remarks, some, wrap
+from cinncache.output.results import TableResult, table_for, text_for
 from cinncache.public import Internal, Shows, View, public
 from cinncache.words import plural
+
+_MOST_FINDINGS = 20
 
 
 class Finding(View):
@@ -59,7 +62,7 @@ class Finding(View):
         return self.headline
 
 
-class Audit(Struct, frozen=True):
+class Audit(TableResult, Struct, frozen=True):
     """The answer of `audit`."""
 
     findings: list[Finding]
@@ -199,6 +202,7 @@ def _unfinished(view: BuildView) -> list[Finding]:
     return findings
 
 
+@text_for(Audit)
 def text(result: Audit) -> str:
     count = plural(len(result.findings), "finding") if result.findings else "No findings"
     blocks = [
@@ -212,16 +216,17 @@ def text(result: Audit) -> str:
                 ("evidence", some([f"{item} ({item.role})" for item in finding.evidence], 8)),
             ]
         )
-        for finding in result.findings
+        for finding in result.findings[:_MOST_FINDINGS]
     ]
+    blocks.append(and_more(len(result.findings) - _MOST_FINDINGS, "finding"))
     heading = f"{count}; the ops of {plural(result.compared, 'group')} were checked for collisions."
     if not result.compared:
         heading = f"{count}, but the inputs show no group that could be checked for a collision."
-    return paragraphs(
-        [heading], *blocks, remarks("hint", result.hints), [f"repro: {result.repro}"] if result.repro else []
-    )
+    repro = [f"repro: {result.repro}"] if result.repro else []
+    return names_once(paragraphs([heading], *blocks, remarks("hint", result.hints), repro))
 
 
+@table_for(Audit)
 def table(result: Audit) -> Table:
     rows = [
         (
@@ -247,4 +252,4 @@ def command(view: BuildView) -> TableAnswer:
       cinncache audit samples/collision.log.xz
     """
     result = audit_build(view)
-    return TableAnswer(result, text, table, fails=bool(result.findings))
+    return TableAnswer(result, fails=bool(result.findings))

@@ -12,13 +12,16 @@ from cinncache.output.answers import Answer
 from cinncache.output.console import warn
 from cinncache.output.files import refuse_input, save
 from cinncache.output.layout import paragraphs, remarks, wrap
+from cinncache.output.results import text_for
 from cinncache.sources import Path, Source, Store
 from cinncache.words import plural
 
 
+@text_for(Baseline)
 def text(result: Baseline) -> str:
     models = "" if result.models is None else f" of {plural(result.models, 'model')}"
-    headline = f"Wrote {result.file}: {plural(result.computations, 'computation')}{models}."
+    start = f"Wrote {result.file}" if result.file else "A baseline"
+    headline = f"{start}: {plural(result.computations, 'computation')}{models}."
     return paragraphs(wrap(headline), remarks("hint", result.hints))
 
 
@@ -54,4 +57,4 @@ def command(
     (source,) = open_sources(store, build, each=each)
     result = write_baseline(source, output, each=each, times=times, force=force)
     warn(result.warnings)
-    return Answer(result, text).beside(output)
+    return Answer(result).beside(output)

@@ -4,8 +4,9 @@ from msgspec import Struct
 
 from cinncache.catalog.views import stored_builds
 from cinncache.output.answers import TableAnswer
-from cinncache.output.formats import table_of
+from cinncache.output.formats import table_with
 from cinncache.output.layout import Table, columns, paragraphs
+from cinncache.output.results import ListResult, table_for, text_for
 from cinncache.public import own_keys, public
 from cinncache.sources import Store
 
@@ -21,7 +22,7 @@ class StoredBuild(Struct, frozen=True):
     model: str | None
 
 
-class StoredBuilds(list[StoredBuild]):
+class StoredBuilds(ListResult, list[StoredBuild]):
     """The answer of `builds`: a list, the latest last."""
 
     @property
@@ -47,10 +48,12 @@ def list_builds(store: Store) -> StoredBuilds:
         )
 
 
+@table_for(StoredBuilds)
 def table(result: StoredBuilds) -> Table:
-    return table_of(result, own_keys(StoredBuild))
+    return table_with(result, own_keys(StoredBuild))
 
 
+@text_for(StoredBuilds)
 def text(result: StoredBuilds) -> str:
     keys = [
         "name",
@@ -60,7 +63,7 @@ def text(result: StoredBuilds) -> str:
         "date",
         *(key for key in ("commit", "model") if any(getattr(build, key) for build in result)),
     ]
-    listing = paragraphs(columns(table_of(result, keys), right=(1, 2, 3)))
+    listing = paragraphs(columns(table_with(result, keys), right=(1, 2, 3)))
     return listing or "No builds are stored. Add one with `cinncache ingest PATH`."
 
 
@@ -71,4 +74,4 @@ def command(store: Store) -> TableAnswer:
     Example:
       cinncache builds
     """
-    return TableAnswer(list_builds(store), text, table)
+    return TableAnswer(list_builds(store))

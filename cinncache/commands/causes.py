@@ -1,7 +1,10 @@
 """A problem in words, as `check`, `diff`, `errors` and `summary` show it."""
 
+import re
+
 from cinncache.compare.health import Cause
 from cinncache.compare.workarounds import Workaround
+from cinncache.ir.names import short_name
 from cinncache.model.matches import Match
 from cinncache.model.problems import Problem
 from cinncache.output.layout import fields, labelled, namer, shorten, some, wrap
@@ -30,12 +33,17 @@ def heading(failure: Problem) -> str:
     return _HEADINGS[failure.kind]
 
 
+def _brief(message: str) -> str:
+    """A long name would leave no room for the rest. Shortened, it is still a key."""
+    return shorten(re.sub(r"fn_\w+", lambda name: short_name(name[0]), message), _LONGEST_MESSAGE)
+
+
 def brief_lines(failure: Problem, *, show_process: bool) -> list[str]:
     """What it is, where, and in which group."""
     where = f" in {some(failure.processes, 4)}" if show_process and failure.processes else ""
     where = where if failure.process_is_known else where.replace(", ", " or ")
     lines = wrap(f"{heading(failure)}{where} ({failure.evidence[0]})")
-    lines += wrap(shorten(failure.headline, _LONGEST_MESSAGE), "  ")
+    lines += wrap(_brief(failure.headline), "  ")
     if len(failure.matches) == 1 and failure.matches[0].certainty != "candidate":
         lines += labelled(failure.matches[0].entry, "  ran as " if failure.is_check else "  in ")
     return lines
@@ -71,9 +79,7 @@ def title_of(cause: Cause, ranks: list[str]) -> str:
 
 def cause_lines(cause: Cause, ranks: list[str]) -> list[str]:
     lines = wrap(f"{cause.kind}: {title_of(cause, ranks)}", "", "  ")
-    lines += fields(
-        [("cause", shorten(cause.problem.headline, _LONGEST_MESSAGE)), ("python", cause.python_line)]
-    )
+    lines += fields([("cause", _brief(cause.problem.headline)), ("python", cause.python_line)])
     distinct = distinct_groups(cause)
     for match in distinct[:_MOST_GROUPS]:
         lines += labelled(match.entry, f"  {'could be' if match.certainty == 'candidate' else 'group':<12}")
@@ -89,7 +95,7 @@ def cause_lines(cause: Cause, ranks: list[str]) -> list[str]:
                 ),
                 *(("on the CPU", f.message) for f in cause.findings[:1] if cause.kind != "wrong-kernel"),
                 *(("code", shorten(f.code, _LONGEST_MESSAGE)) for f in cause.findings[:1]),
-                *(("note", shorten(note, _LONGEST_MESSAGE)) for note in cause.notes[:_MOST_NOTES]),
+                *(("note", _brief(note)) for note in cause.notes[:_MOST_NOTES]),
                 ("evidence", some([str(item) for item in cause.evidence], 2)),
             ]
         )

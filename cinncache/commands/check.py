@@ -24,12 +24,15 @@ from cinncache.output.console import verifying
 from cinncache.output.layout import (
     Namer,
     Table,
+    and_more,
     fields,
     namer,
+    names_once,
     paragraphs,
     remarks,
     wrap,
 )
+from cinncache.output.results import TableResult, table_for, text_for
 from cinncache.public import Internal, public
 from cinncache.sources import Store
 from cinncache.words import plural
@@ -38,7 +41,7 @@ Unchecked = Literal["collisions", "accuracy", "kernels"]
 _MOST_PROBLEMS = 10
 
 
-class Check(Struct):
+class Check(TableResult, Struct):
     """The answer of `check`."""
 
     build: str
@@ -171,20 +174,23 @@ def headline(result: Check) -> str:
     return f"No problem found in {result.build}. Checked: {', '.join(result.looked_at)}."
 
 
+@text_for(Check)
 def text(result: Check) -> str:
-    more, counts = len(result.problems) - _MOST_PROBLEMS, result.kernels
-    return paragraphs(
+    counts = result.kernels
+    whole = paragraphs(
         wrap(headline(result)),
         *(cause_lines(cause, result.ranks) for cause in result.problems[:_MOST_PROBLEMS]),
-        [f"And {plural(more, 'other problem')}; --format json has all."] if more > 0 else [],
+        and_more(len(result.problems) - _MOST_PROBLEMS, "problem"),
         wrap(f"Of the distinct kernels, {counts_text(counts)}.") if counts and any(counts.values()) else [],
         wrap(LIMITS) if counts and counts["agrees"] else [],
         [BISECT] if any(cause.workaround for cause in result.problems) else [],
         remarks("note", result.notes) + remarks("hint", result.other_hints),
         ["Not checked:", *fields(result.gaps.items())] if result.gaps else [],
     )
+    return names_once(whole)
 
 
+@table_for(Check)
 def table(result: Check) -> Table:
     rows = [
         (
@@ -227,4 +233,4 @@ def command(
     else:
         with open_sources(store, build)[0].open() as view:
             result = verdict(view, causes_in_view(view), verify_build(view, verifying) if kernels else None)
-    return TableAnswer(result, text, table, fails=bool(result.problems))
+    return TableAnswer(result, fails=bool(result.problems))

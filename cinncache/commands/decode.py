@@ -16,8 +16,9 @@ from cinncache.ir.dispatch import bucket_of
 from cinncache.ir.names import hash_in, parse_kernel_name, split_leaf, without_companion
 from cinncache.output.answers import TableAnswer
 from cinncache.output.console import write_bytes
-from cinncache.output.formats import table_of
+from cinncache.output.formats import table_with
 from cinncache.output.layout import Table
+from cinncache.output.results import ListResult, table_for, text_for
 from cinncache.public import own_keys, public
 from cinncache.sources import Store
 
@@ -34,7 +35,7 @@ class Decoded(Struct, frozen=True):
     bucket: str | None = None  # None for anything but a kernel
 
 
-class Decodings(list[Decoded]):
+class Decodings(ListResult, list[Decoded]):
     """The answer of `decode`: a list."""
 
     @property
@@ -90,19 +91,21 @@ def one_line(decoded: Decoded) -> str:
     return f"{decoded.host_function} [{f'leaf {decoded.leaf}: ' if decoded.leaf else ''}{decoded.bucket}]"
 
 
+@text_for(Decodings)
 def text(result: list[Decoded]) -> str:
     return "\n".join(map(one_line, result))
 
 
+@table_for(Decodings)
 def table(result: list[Decoded]) -> Table:
-    return table_of(result, own_keys(Decoded))
+    return table_with(result, own_keys(Decoded))
 
 
 class _StdinAnswer(TableAnswer):
     """As text, it is standard input with the names rewritten, line by line."""
 
     def __init__(self, hosts: Container[str]) -> None:
-        super().__init__(Decodings(), text, table)
+        super().__init__(Decodings())
         self._hosts = hosts
 
     def print(self, form: str) -> None:
@@ -134,5 +137,5 @@ def command(
         with suppress(Error), store.open() as views:
             hosts = hosts.union(*(view.host_functions() for view in views))
     if names:
-        return TableAnswer(decode_names(names, hosts), text, table)
+        return TableAnswer(decode_names(names, hosts))
     return _StdinAnswer(hosts)

@@ -17,7 +17,20 @@ from cinncache.model.entries import Entry
 from cinncache.model.links import Evidence, each_line_once
 from cinncache.model.problems import Problem, first_cause_first
 from cinncache.output.answers import TableAnswer
-from cinncache.output.layout import Table, fields, labelled, paragraphs, remarks, shorten, some, width, wrap
+from cinncache.output.layout import (
+    Table,
+    and_more,
+    fields,
+    labelled,
+    names_once,
+    paragraphs,
+    remarks,
+    shorten,
+    some,
+    width,
+    wrap,
+)
+from cinncache.output.results import TableResult, table_for, text_for
 from cinncache.public import Internal, Shows, View, public
 from cinncache.words import plural
 
@@ -56,7 +69,7 @@ class FirstCause(View):
         return each_line_once(self.problem.evidence)
 
 
-class Errors(Struct, frozen=True):
+class Errors(TableResult, Struct, frozen=True):
     """The answer of `errors`."""
 
     errors: list[FirstCause]
@@ -188,6 +201,7 @@ def ended_sentence(ended: list[str]) -> str:
     return f"{some(ended, 6)} did not crash. A launcher sends SIGTERM to the other ranks when one fails."
 
 
+@text_for(Errors)
 def text(result: Errors) -> str:
     if not result.errors:
         unfinished = f", but it ends in {plural(result.unfinished, 'unfinished compilation')}"
@@ -206,17 +220,20 @@ def text(result: Errors) -> str:
             [("also in", some([e.process or str(e.evidence[0]) for e in others], 6) or None)]
         )
         blocks[-1] += workaround_lines(first.workaround)
-    more = len(alike) - _MOST_ERRORS
-    return paragraphs(
+    whole = paragraphs(
         *blocks,
-        [f"And {plural(more, 'other error')}; --format json has all."] if more > 0 else [],
+        and_more(len(alike) - _MOST_ERRORS, "error"),
         wrap(ended_sentence(result.ended)) if result.ended else [],
         remarks("hint", result.hints),
         [f"next: {error.next}" for error in result.errors if error.next][:1]
         + [f"repro: {error.repro}" for error in result.errors if error.repro][:1],
     )
+    return names_once(
+        whole, (m.entry.title for e in result.errors for m in e.matches if m.certainty != "candidate")
+    )
 
 
+@table_for(Errors)
 def table(result: Errors) -> Table:
     rows = [
         (
@@ -245,4 +262,4 @@ def command(view: BuildView) -> TableAnswer:
       cinncache errors samples/crash.log
     """
     result = explain_errors(view)
-    return TableAnswer(result, text, table, fails=bool(result.errors))
+    return TableAnswer(result, fails=bool(result.errors))

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Hashable
-from typing import Annotated, TypeAlias
+from typing import TYPE_CHECKING, Annotated
 
 import networkx as nx
 import typer
@@ -18,15 +18,37 @@ from cinncache.model.links import Link
 from cinncache.model.problems import Problem
 from cinncache.output.answers import Answer
 from cinncache.output.console import say
-from cinncache.output.formats import Document, as_json, to_document
+from cinncache.output.formats import Document
 from cinncache.output.layout import escape_controls, paragraphs, shorten, width, wrap
+from cinncache.output.results import Result, text_for
+from cinncache.public import to_document
 
-# Nodes have `kind`, `label` and `process`, and an entry also `description`.
-# Edges have `certainty` and `evidence`.
-Chain: TypeAlias = "nx.DiGraph[str]"
 _SHAPES = {"check": "octagon", "group": "ellipse", "entry": "cylinder", "host": "box", "kernel": "note"}
 _DRAWN_CHARACTERS = 60
 _MERMAID_EDGES, _MERMAID_CHARACTERS = 500, 50_000  # its default limits
+
+
+if TYPE_CHECKING:
+    _Graph = nx.DiGraph[str]
+else:
+    _Graph = nx.DiGraph
+
+
+class Chain(Result, _Graph):
+    """The answer of `graph`.
+
+    Nodes have `kind`, `label` and `process`, and an entry also `description`. Edges have `certainty` and
+    `evidence`.
+    """
+
+    def to_dict(self) -> Document:
+        return {
+            "nodes": [{"id": node, **data} for node, data in self.nodes(data=True)],
+            "edges": [
+                {"source": source, "target": target, **to_document(data)}
+                for source, target, data in self.edges(data=True)
+            ],
+        }
 
 
 def build_graph(view: BuildView, around: str | None = None) -> Chain:
@@ -51,7 +73,7 @@ def _entries_around(view: BuildView, key: str) -> list[Entry]:
 
 class _Drawing:
     def __init__(self) -> None:
-        self.graph: Chain = nx.DiGraph()
+        self.graph = Chain()
         self._nodes: dict[tuple[str, Hashable], str] = {}
 
     def has(self, entry: Entry) -> bool:
@@ -99,6 +121,7 @@ def _caption(graph: Chain, node: str, room: int) -> str:
     )
 
 
+@text_for(Chain)
 def text(graph: Chain) -> str:
     """A tree for each entry: the groups that lead to it, then what it leads to."""
 
@@ -132,16 +155,6 @@ def text(graph: Chain) -> str:
         elif not graph.degree[node]:
             trees.append(branch(node, "", "", [], " (failed; its kernel is unknown)"))
     return paragraphs(*trees)
-
-
-def document(graph: Chain) -> Document:
-    return {
-        "nodes": [{"id": node, **data} for node, data in graph.nodes(data=True)],
-        "edges": [
-            {"source": source, "target": target, **to_document(data)}
-            for source, target, data in graph.edges(data=True)
-        ],
-    }
 
 
 def dot(graph: Chain) -> str:
@@ -215,6 +228,4 @@ def command(
       cinncache graph samples/failed-check --around fn_exp_add__0 --format mermaid
     """
     graph = build_graph(view, around)
-    return GraphAnswer(
-        graph, text, json=lambda graph: as_json(document(graph)), dot=dot, mermaid=mermaid, graphml=graphml
-    )
+    return GraphAnswer(graph, dot=dot, mermaid=mermaid, graphml=graphml)

@@ -25,6 +25,7 @@ from cinncache.ir.names import hash_in
 from cinncache.model.entries import Entry
 from cinncache.output.answers import TableAnswer
 from cinncache.output.layout import Cell, Table, columns, labelled, paragraphs, remarks, width, wrap
+from cinncache.output.results import TableResult, table_for, text_for
 from cinncache.public import Internal, public
 from cinncache.sources import Store
 
@@ -57,7 +58,7 @@ class Step(Explained, frozen=True):
         return super().details + ([self.remark] if self.remark else [])
 
 
-class History(Struct):
+class History(TableResult, Struct):
     """The answer of `history`."""
 
     key: Internal[str]
@@ -319,6 +320,7 @@ def headline(steps: list[Step]) -> str:
     return "; ".join(clauses + _failures(steps)[-3:])
 
 
+@text_for(History)
 def text(result: History) -> str:
     if not result.anchor:
         return paragraphs(no_match_lines(result.key, result.nearest), remarks("hint", result.hints))
@@ -362,6 +364,7 @@ def _model_blocks(steps: list[Step], lead: str) -> list[list[str]]:
     return [wrap(lead + headline(steps)), listing, *blocks]
 
 
+@table_for(History)
 def table(result: History) -> Table:
     rows = [
         (
@@ -404,4 +407,4 @@ def command(store: Store, key: Key) -> TableAnswer:
     """
     with store.open() as views:
         result = follow(views, key)
-    return TableAnswer(result, text, table, fails=not result.builds)
+    return TableAnswer(result, fails=not result.builds)

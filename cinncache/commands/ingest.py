@@ -116,6 +116,4 @@ def command(
     """
     result = ingest(store, paths, target_of(build, replace, date, commit, model), strict, jobs, progress)
     warn(result.warnings)
-    from cinncache.commands.summary import text
-
-    return Answer(result, text)
+    return Answer(result)

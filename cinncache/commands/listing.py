@@ -1,6 +1,6 @@
 """Which entries does the cache have?"""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -9,27 +9,32 @@ from cinncache import advice
 from cinncache.catalog.gaps import require_entries
 from cinncache.catalog.search import Filters, structures_of
 from cinncache.catalog.views import BuildView
+from cinncache.commands.options import Limit
 from cinncache.commands.summary import unfinished_hints
 from cinncache.ir.code import symbol_parameters
 from cinncache.ir.dims import SYMBOL
 from cinncache.model.entries import Entry
 from cinncache.output.answers import TableAnswer
-from cinncache.output.layout import Table, columns, group_count, paragraphs, remarks, width
+from cinncache.output.layout import Table, columns, group_count, head, paragraphs, past_limit, remarks, width
+from cinncache.output.results import ListResult, table_for, text_for
 from cinncache.public import Internal, public
 from cinncache.words import plural
 
+_ROWS_OF_TEXT = 50
 _COUNTS = ("groups", "kernels", "ops")
 
 
-class Listing(list[Entry]):
+class Listing(ListResult, list[Entry]):
     """The answer of `list`: a list of entries, with `hints`."""
 
     hints: list[str]
+    more: int  # that the limit left out
+    limit: Internal[int | None]
     is_filtered: Internal[bool] = False
 
-    def __init__(self, entries: Iterable[Entry], hints: list[str]) -> None:
-        super().__init__(entries)
-        self.hints = hints
+    def __init__(self, entries: list[Entry], hints: list[str], limit: int | None) -> None:
+        super().__init__(head(entries, limit))
+        self.hints, self.more, self.limit = hints, len(entries) - len(self), limit
 
     @property
     @public
@@ -44,6 +49,7 @@ def list_entries(
     dtype: str | None = None,
     dynamic: bool = False,
     origin: str | None = None,
+    limit: int | None = None,
 ) -> Listing:
     """Every cache entry, or those that fit all the filters."""
     require_entries(view)
@@ -59,7 +65,7 @@ def list_entries(
     entries = view.entries_where(conditions)
     if dynamic and len(conditions) == 1 and view.totals.without_ops:
         entries = [entry for entry in view.listed_entries if _is_dynamic(view, entry)]
-    listing = Listing(entries, hints)
+    listing = Listing(entries, hints, limit)
     listing.is_filtered = bool(conditions)
     return listing
 
@@ -101,9 +107,12 @@ def _columns(entries: list[Entry]) -> dict[str, list[str | None]]:
     return cells
 
 
+@text_for(Listing)
 def text(result: Listing) -> str:
     processes: dict[str, list[Entry]] = {}
-    for entry in result:
+    shown = head(result, result.limit, _ROWS_OF_TEXT)
+    more = result.more + len(result) - len(shown)
+    for entry in shown:
         processes.setdefault(entry.process, []).append(entry)
     blocks, notes = [], []
     for process, entries in processes.items():
@@ -112,7 +121,7 @@ def text(result: Listing) -> str:
         flexible = [i for i, header in enumerate(cells) if header in ("host function", "computes", "at")]
         counts = [i for i, header in enumerate(cells) if header in _COUNTS]
         blocks += [
-            [f"{process}: {plural(len(entries), 'entry', 'entries')}"],
+            [f"{process}: {plural(len(entries), 'entry', 'entries')}{' shown' if more else ''}"],
             columns(listing, flexible, counts),
         ]
         if "host function" not in cells and any(entry.host_function for entry in entries):
@@ -120,9 +129,12 @@ def text(result: Listing) -> str:
                 "the host functions' names do not fit; `cinncache lookup HASH` and --format csv give them"
             ]
     nothing = "No entry fits." if result.is_filtered else "No compilation finished."
-    return paragraphs(*blocks or [[nothing]], remarks("hint", notes + result.hints))
+    return paragraphs(
+        *blocks or [[nothing]], past_limit(more, "entry", "entries"), remarks("hint", notes + result.hints)
+    )
 
 
+@table_for(Listing)
 def table(result: Listing) -> Table:
     rows = [
         (
@@ -134,12 +146,14 @@ def table(result: Listing) -> Table:
             len(e.kernels) or None,
             " ".join(e.ops or ()),
             e.description,
+            e.compile_seconds,
+            e.launches,
+            e.total_ns,
         )
         for e in result
     ]
-    return Table(
-        ("process", "hash", "fingerprint", "host_function", "groups", "kernels", "ops", "description"), rows
-    )
+    headers = "process hash fingerprint host_function groups kernels ops description"
+    return Table((*headers.split(), "compile_seconds", "launches", "total_ns"), rows)
 
 
 def command(
@@ -158,6 +172,7 @@ def command(
             metavar="TEXT", help="Only those from an op, or in a layer, whose name holds this text."
         ),
     ] = None,
+    limit: Limit = None,
 ) -> TableAnswer:
     """List the cache entries, or search them by what they compute.
 
@@ -166,5 +181,5 @@ def command(
       cinncache list samples/transformer --op reduce_sum --dynamic
     """
     return TableAnswer(
-        list_entries(view, op=op or (), dtype=dtype, dynamic=dynamic, origin=origin), text, table
+        list_entries(view, op=op or (), dtype=dtype, dynamic=dynamic, origin=origin, limit=limit)
     )

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from cinncache import advice
 from cinncache.catalog.gaps import dump_hints, no_cache_records
-from cinncache.catalog.keys import SHORTEST_PREFIX, ParsedKey, parse_keys, resolve
+from cinncache.catalog.keys import SHORTEST_PREFIX, ParsedKey, key_for, parse_keys, resolve
 from cinncache.catalog.prints import shown_computations
 from cinncache.catalog.search import Filters
 from cinncache.catalog.views import BuildView
@@ -20,17 +20,31 @@ from cinncache.commands.options import AnyBuild, Key, open_sources
 from cinncache.errors import Error
 from cinncache.ir.computation import YIELD_STORE
 from cinncache.ir.listing import listing
-from cinncache.ir.names import hash_in, stem_of
+from cinncache.ir.names import hash_in, short_name, stem_of
 from cinncache.model.matches import Match
 from cinncache.output.answers import TableAnswer
 from cinncache.output.console import say
-from cinncache.output.layout import Table, duration, fields, paragraphs, remarks, seconds, some, width, wrap
+from cinncache.output.layout import (
+    Table,
+    and_more,
+    duration,
+    fields,
+    names_once,
+    paragraphs,
+    remarks,
+    seconds,
+    some,
+    width,
+    wrap,
+)
+from cinncache.output.results import TableResult, table_for, text_for
 from cinncache.public import Internal, public
 from cinncache.sources import Store
 from cinncache.words import plural
 
 _MAX_COMPARED_NAMES = 300
 _MOST_KERNELS = 8
+_MOST_MATCHES = 20
 _SHORT_NAMES = 120
 STATES = {
     "disk": "loaded from the disk cache",
@@ -40,7 +54,7 @@ STATES = {
 _Row = tuple[str, str | None]
 
 
-class Lookup(Struct):
+class Lookup(TableResult, Struct):
     """The answer of `lookup`."""
 
     keys: Internal[list[str]]
@@ -217,7 +231,7 @@ def repro_command(view: BuildView, matches: list[Match]) -> str | None:
         return None
     group = matches[0].group
     # A counter name may mean another group in another process.
-    key = group.name if group and group.name and len(view.ranks) < 2 else matches[0].entry.key
+    key = key_for(view, group.name) if group and group.name and len(view.ranks) < 2 else matches[0].entry.key
     return f"{view.command('repro', key)} -o repro.py"
 
 
@@ -262,7 +276,7 @@ def _kernel_rows(match: Match) -> list[_Row]:
     shown = kernels[:_MOST_KERNELS]
     if match.kernel and match.kernel not in shown:
         shown = [match.kernel]
-    leaves = len({kernel.leaf for kernel in kernels})
+    leaves = match.entry.leaves
     rows: list[_Row] = []
     if leaves > 1:
         rows.append(("leaves", f"{leaves} broadcast leaves, of which one runs for a given input"))
@@ -345,21 +359,26 @@ def _also_in(match: Match, others: list[Match]) -> list[str]:
     return fields([("also in", f"{plural(len(builds), 'other build')}{hashes}: {names}")])
 
 
+@text_for(Lookup)
 def text(result: Lookup) -> str:
     if not result.matches:
         return paragraphs(
             no_match_lines(", ".join(result.keys), result.nearest), remarks("hint", result.hints)
         )
-    keys = ", ".join(key for key in result.keys if key not in result.unmatched)
+    keys = ", ".join(short_name(key) for key in result.keys if key not in result.unmatched)
     blocks = [wrap(f"{keys}: {len(result.matches):,} matches" if len(result.matches) > 1 else keys)]
-    for position, others in _equal_answers(result.matches).items():
+    answers = list(_equal_answers(result.matches).items())
+    for position, others in answers[:_MOST_MATCHES]:
         match = result.matches[position]
         label = "could be" if match.certainty == "candidate" else "runs as"
         blocks.append(match_lines(match, label, show_origin=True) + _also_in(match, others))
         blocks.append(_listing_lines(match, result.listings[position] if result.listings else None))
-    return paragraphs(*blocks, remarks("warning", result.warnings), remarks("hint", result.advice))
+    blocks.append(and_more(len(answers) - _MOST_MATCHES, "match", "matches"))
+    whole = paragraphs(*blocks, remarks("warning", result.warnings), remarks("hint", result.advice))
+    return names_once(whole, (match.host_function for match in result.matches))
 
 
+@table_for(Lookup)
 def table(result: Lookup) -> Table:
     rows = [
         (
@@ -400,4 +419,4 @@ def command(
             result = look_up(view, key, ops=ops)
     if result.matches:
         say("warning", *(f"nothing matches {other}" for other in result.unmatched))
-    return TableAnswer(result, text, table, fails=not result.matches)
+    return TableAnswer(result, fails=not result.matches)

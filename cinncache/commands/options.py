@@ -65,6 +65,14 @@ Force = Annotated[
 ]
 
 
+Limit = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N",
+        min=0,
+        help="Only the first N; 0 for all. Default: a page of text, and all in other formats.",
+    ),
+]
 Each = Annotated[bool, typer.Option("--each", help="Take each first-level file or folder as one model.")]
 
 

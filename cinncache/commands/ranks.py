@@ -23,6 +23,7 @@ from cinncache.model.entries import Entry
 from cinncache.model.problems import Problem
 from cinncache.output.answers import TableAnswer
 from cinncache.output.layout import Namer, Table, namer, paragraphs, remarks, shorten, wrap
+from cinncache.output.results import TableResult, table_for, text_for
 from cinncache.public import Internal, Merged, View, public
 from cinncache.words import plural
 
@@ -63,7 +64,7 @@ class RankClass(View):
     diff: Merged[Diff | None] = None
 
 
-class Ranks(Struct, frozen=True):
+class Ranks(TableResult, Struct, frozen=True):
     """The answer of `ranks`."""
 
     classes: list[RankClass]  # the one with the most processes first
@@ -310,6 +311,7 @@ def _error_lines(result: Ranks, names: Namer) -> list[str]:
     return [line for sentence in sentences[: _MOST_ERRORS + 1] for line in wrap(sentence, "", "  ")]
 
 
+@text_for(Ranks)
 def text(result: Ranks) -> str:
     names, first = namer([rank.process for rank in result.processes]), result.classes[0]
     heading = plural(len(result.processes), "process", "processes")
@@ -340,6 +342,7 @@ def text(result: Ranks) -> str:
     return paragraphs(*blocks, remarks("hint", hints))
 
 
+@table_for(Ranks)
 def table(result: Ranks) -> Table:
     numbers = {label: number for number, item in enumerate(result.classes, 1) for label in item.processes}
     rows = [
@@ -372,4 +375,4 @@ def command(
       cinncache ranks samples/ranks
     """
     result = compare_ranks(view, expect)
-    return TableAnswer(result, text, table, fails=result.differs)
+    return TableAnswer(result, fails=result.differs)

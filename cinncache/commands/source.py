@@ -23,12 +23,14 @@ from cinncache.ir.dims import SYMBOL, in_symbol_order
 from cinncache.ir.dispatch import UnknownDispatchError, bucket_of, launched
 from cinncache.ir.expr import evaluate, parse_size, symbols_of
 from cinncache.ir.groups import Group, printed_inputs
+from cinncache.ir.names import short_name
 from cinncache.ir.variables import Names
 from cinncache.model.entries import Entry, Kernel
 from cinncache.model.links import Certainty, weakest
 from cinncache.model.matches import Match
 from cinncache.output.answers import Answer
 from cinncache.output.layout import escape_controls, paragraphs, remarks, wrap
+from cinncache.output.results import Result, text_for
 from cinncache.public import Internal, public
 
 
@@ -60,7 +62,7 @@ class KernelSource(Struct, frozen=True):
     lines: list[LineOps] | None
 
 
-class Source(Struct, frozen=True):
+class Source(Result, Struct, frozen=True):
     """The answer of `source`."""
 
     key: Internal[str]
@@ -276,11 +278,14 @@ def _kernel_lines(result: Source, kernel: Kernel, marks: list[LineOps]) -> list[
 
 def _host_blocks(result: Source, host: HostSource) -> list[list[str]]:
     entry = host.match.entry
-    heading = [f"// {entry.title}", *(_comment(entry.description) if entry.description else [])]
+    heading = [
+        f"// {short_name(entry.title) if host.kernels else entry.title}",
+        *(_comment(entry.description) if entry.description else []),
+    ]
     certainty = weakest(host.match.certainty, *(kernel.certainty for kernel in host.kernels))
     heading += [f"// {certainty}, in {entry.process}"]
     heading += [f"// {symbol} is {origin}" for symbol, origin in host.symbols.items()]
-    if len({kernel.leaf for kernel in entry.kernels}) > 1:
+    if entry.leaves > 1:
         heading.append("// Only one of its broadcast leaves runs.")
     if not host.kernels:
         buckets = [f"//   {kernel.bucket}" for kernel in entry.kernels]
@@ -297,6 +302,7 @@ def _host_blocks(result: Source, host: HostSource) -> list[list[str]]:
     ]
 
 
+@text_for(Source)
 def text(result: Source) -> str:
     if not result.hosts:
         return paragraphs(no_match_lines(result.key, result.nearest), remarks("hint", result.hints))
@@ -339,4 +345,4 @@ def command(
     result = find_source(view, key, parse_sizes(shape or []), ops=ops)
     if result.kernels and sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
         return ColouredAnswer(result, highlighted)
-    return Answer(result, text, fails=not result.kernels)
+    return Answer(result, fails=not result.kernels)

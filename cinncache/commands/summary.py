@@ -13,8 +13,9 @@ from cinncache.model.builds import InputSummary, Notice, ProgramCount
 from cinncache.model.problems import Problem, first_cause_first
 from cinncache.output.answers import TableAnswer
 from cinncache.output.console import warn
-from cinncache.output.formats import table_of
+from cinncache.output.formats import table_with
 from cinncache.output.layout import Table, columns, fields, known, paragraphs, remarks, seconds
+from cinncache.output.results import TableResult, table_for, text_for
 from cinncache.public import Internal, public
 from cinncache.words import plural
 
@@ -22,7 +23,7 @@ _MOST_PROGRAMS = 12
 _INPUT_NOUNS = {"log": "log", "source": "source dump", "profile": "profile", "cache": "disk-cache folder"}
 
 
-class Summary(Struct):
+class Summary(TableResult, Struct):
     """The answer of `summary` and `ingest`. A count is None where the inputs do not tell."""
 
     build: str
@@ -153,6 +154,7 @@ def program_lines(programs: list[ProgramCount]) -> list[str]:
     return columns(Table(("program", "groups", "compile time"), rows), right=(0, 1, 2)) + more
 
 
+@text_for(Summary)
 def text(result: Summary, *, names_problem: bool = True) -> str:
     kinds = Counter(failure.kind for failure in result.failures)
     rows = [
@@ -176,8 +178,9 @@ def text(result: Summary, *, names_problem: bool = True) -> str:
     )
 
 
+@table_for(Summary)
 def table(result: Summary) -> Table:
-    return table_of(
+    return table_with(
         [result], ("build", "processes", "groups", "entries", "hits", "kernels", "errors", "problems")
     )
 
@@ -194,4 +197,4 @@ def command(view: BuildView) -> TableAnswer:
     result = summarise(view)
     if not view.paths:  # a path's warnings were printed as it was read
         warn(result.warnings)
-    return TableAnswer(result, text, table)
+    return TableAnswer(result)

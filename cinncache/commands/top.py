@@ -7,28 +7,62 @@ from msgspec import Struct
 
 from cinncache import advice
 from cinncache.catalog.views import BuildView
+from cinncache.commands.options import Limit
 from cinncache.commands.summary import program_lines
 from cinncache.errors import Error
 from cinncache.model.builds import ProgramCount, total_seconds
 from cinncache.model.entries import Entry, Kernel, LaunchSize
 from cinncache.output.answers import TableAnswer
-from cinncache.output.layout import Cell, Table, columns, duration, paragraphs, remarks, seconds, wrap
-from cinncache.public import Internal
+from cinncache.output.layout import (
+    Cell,
+    Table,
+    columns,
+    duration,
+    head,
+    paragraphs,
+    past_limit,
+    remarks,
+    seconds,
+    wrap,
+)
+from cinncache.output.results import ListResult, table_for, text_for
+from cinncache.public import Internal, public
 from cinncache.words import plural
 
 _MOST_SIZES = 5
+_ENTRIES_IN_TEXT = 15
 
 
-class Top(Struct, frozen=True):
+class _Ranking(ListResult, Struct, frozen=True):
+    HAS_HEADLINE = True
+    ranked: Internal[list[Entry]]  # slowest first
+    limit: Internal[int | None]
+
+    @property
+    @public
+    def entries(self) -> list[Entry]:
+        return head(self.ranked, self.limit)
+
+    @property
+    @public
+    def more(self) -> int:
+        """How many the limit left out."""
+        return len(self.ranked) - len(self.entries)
+
+    @property
+    def page(self) -> list[Entry]:
+        return head(self.ranked, self.limit, _ENTRIES_IN_TEXT)
+
+
+class Top(_Ranking, frozen=True):
     """The answer of `top`."""
 
     total_ns: int | None  # of all the profile's rows; None with launch counts alone
-    entries: list[Entry]  # slowest first
     hints: list[str]
     kernel_ns: Internal[int | None]  # of the rows that are kernels: what a share is of
 
 
-def rank_entries(view: BuildView) -> Top:
+def rank_entries(view: BuildView, limit: int | None = None) -> Top:
     """The entries that were launched, slowest first."""
     totals = view.totals
     how = [advice.GPU_TIME, *view.advise(advice.LAUNCHES)]
@@ -45,19 +79,18 @@ def rank_entries(view: BuildView) -> Top:
             advice.OPS, "the ops of some entries are unknown: ingest the run's own log with it"
         )
     entries.sort(key=lambda entry: (-(entry.total_ns or 0), -(entry.launches or 0), entry.title))
-    return Top(totals.profile_ns, entries, hints, totals.kernel_ns)
+    return Top(entries, limit, totals.profile_ns, hints, totals.kernel_ns)
 
 
-class CompileTimes(Struct, frozen=True):
+class CompileTimes(_Ranking, frozen=True):
     """The answer of `top --compile`."""
 
     compile_seconds: float | None  # of all programs
-    entries: list[Entry]  # slowest first
     programs: list[ProgramCount]
     hints: list[str]
 
 
-def rank_compilations(view: BuildView) -> CompileTimes:
+def rank_compilations(view: BuildView, limit: int | None = None) -> CompileTimes:
     programs = view.totals.programs
     entries = [entry for entry in view.all_entries if entry.compile_seconds is not None]
     if not entries and all(program.compile_seconds is None for program in programs):
@@ -71,7 +104,9 @@ def rank_compilations(view: BuildView) -> CompileTimes:
     elif not entries:
         hints = view.advise(advice.COMPILE_THREADS)
     entries.sort(key=lambda entry: -(entry.compile_seconds or 0))
-    return CompileTimes(total_seconds(programs), entries, programs, hints)
+    if any(entry.leaves > 1 for entry in entries):
+        hints.append(advice.FEWER_LEAVES)
+    return CompileTimes(entries, limit, total_seconds(programs), programs, hints)
 
 
 def _launched(entry: Entry) -> list[Kernel]:
@@ -87,11 +122,9 @@ def share(result: Top, nanoseconds: int | None) -> float | None:
 
 
 def headline(result: Top) -> str:
-    if result.kernel_ns is None or (
-        result.entries and all(entry.total_ns is None for entry in result.entries)
-    ):
+    if result.kernel_ns is None or (result.ranked and all(entry.total_ns is None for entry in result.ranked)):
         return "Launches of each host function; their time is unknown."
-    own = sum(entry.total_ns or 0 for entry in result.entries)
+    own = sum(entry.total_ns or 0 for entry in result.ranked)
     part = f"{share(result, own) or 0:.1%}"
     return f"CINN kernels take {duration(own)} of the {duration(result.kernel_ns)} of all kernels ({part})."
 
@@ -102,19 +135,24 @@ def _rest(entry: Entry) -> tuple[int, int | None]:
     return launches, entry.total_ns and entry.total_ns - sum(k.total_ns or 0 for k in entry.kernels)
 
 
+def _more(result: _Ranking) -> list[str]:
+    return past_limit(len(result.ranked) - len(result.page), "entry", "entries")
+
+
 def size_label(size: LaunchSize) -> str:
     return f"grid {size.grid}, block {size.block}"
 
 
+@text_for(Top)
 def text(result: Top) -> str:
     def row(launches: int | None, nanoseconds: int | None, label: str) -> tuple[Cell, ...]:
         part = share(result, nanoseconds)
         time = duration(nanoseconds) if nanoseconds is not None else None
         return time, None if part is None else f"{part:.1%}", f"{launches:,}", label
 
-    has_several = len({entry.process for entry in result.entries}) > 1
+    has_several = len({entry.process for entry in result.ranked}) > 1
     rows = []
-    for entry in result.entries:
+    for entry in result.page:
         where = f" in {entry.process}" if has_several else ""
         rows.append(row(entry.launches, entry.total_ns, entry.short_title + where))
         if entry.description:
@@ -130,9 +168,12 @@ def text(result: Top) -> str:
         if entry.total_ns is not None and _rest(entry)[0]:
             rows.append(row(*_rest(entry), "  an unknown bucket: the profile cut its name"))
     listing = Table(("time", "share", "launches", "entry, what it computes, and buckets"), rows)
-    return paragraphs([headline(result)], columns(listing, (3,), (0, 1, 2)), remarks("hint", result.hints))
+    return paragraphs(
+        [headline(result)], columns(listing, (3,), (0, 1, 2)), _more(result), remarks("hint", result.hints)
+    )
 
 
+@table_for(Top)
 def table(result: Top) -> Table:
     """A row for each bucket that ran, so that the column of times adds up."""
     rows: list[tuple[Cell, ...]] = []
@@ -155,19 +196,20 @@ def compile_headline(result: CompileTimes) -> str:
         sentences.append(
             f"Compiling {plural(len(result.programs), 'program')} took {seconds(result.compile_seconds)}."
         )
-    if result.entries:
-        own = seconds(sum(entry.compile_seconds or 0 for entry in result.entries))
+    if result.ranked:
+        own = seconds(sum(entry.compile_seconds or 0 for entry in result.ranked))
         sentences.append(
-            f"The threads, which overlap, spent {own} on {plural(len(result.entries), 'entry', 'entries')}."
+            f"The threads, which overlap, spent {own} on {plural(len(result.ranked), 'entry', 'entries')}."
         )
     return " ".join(sentences)
 
 
+@text_for(CompileTimes)
 def compile_text(result: CompileTimes) -> str:
-    total = sum(entry.compile_seconds or 0 for entry in result.entries) or 1
-    has_several = len({entry.process for entry in result.entries}) > 1
+    total = sum(entry.compile_seconds or 0 for entry in result.ranked) or 1
+    has_several = len({entry.process for entry in result.ranked}) > 1
     rows: list[tuple[Cell, ...]] = []
-    for entry in result.entries:
+    for entry in result.page:
         own = entry.compile_seconds or 0
         rows.append(
             (
@@ -178,17 +220,24 @@ def compile_text(result: CompileTimes) -> str:
         )
         if entry.description:
             rows.append(("", "", f"  {entry.description}"))
+        if entry.leaves > 1:
+            rows.append(("", "", f"  {entry.leaves} broadcast leaves, each compiled for itself"))
     return paragraphs(
         wrap(compile_headline(result)),
         program_lines(result.programs) if len(result.programs) > 1 else [],
         columns(Table(("time", "share", "entry, and what it computes"), rows), (2,), (0, 1)),
+        _more(result),
         remarks("hint", result.hints),
     )
 
 
+@table_for(CompileTimes)
 def compile_table(result: CompileTimes) -> Table:
-    rows = [(e.process, e.title, e.hash, e.compile_seconds, e.description) for e in result.entries]
-    return Table(("process", "host_function", "hash", "compile_seconds", "description"), rows)
+    rows = [
+        (e.process, e.title, e.hash, e.compile_seconds, e.description, e.leaves or None)
+        for e in result.entries
+    ]
+    return Table(("process", "host_function", "hash", "compile_seconds", "description", "leaves"), rows)
 
 
 def command(
@@ -196,6 +245,7 @@ def command(
     compile_time: Annotated[
         bool, typer.Option("--compile", help="Compile time in place of GPU time.")
     ] = False,
+    limit: Limit = None,
 ) -> TableAnswer:
     """Which fusion groups take the GPU's time, or the compiler's?
 
@@ -204,5 +254,5 @@ def command(
       cinncache top --compile samples/transformer
     """
     if compile_time:
-        return TableAnswer(rank_compilations(view), compile_text, compile_table)
-    return TableAnswer(rank_entries(view), text, table)
+        return TableAnswer(rank_compilations(view, limit))
+    return TableAnswer(rank_entries(view, limit))

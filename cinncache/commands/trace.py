@@ -18,8 +18,9 @@ from cinncache.model.links import Evidence
 from cinncache.model.problems import FailedInput, Problem
 from cinncache.model.traces import Operand, ProcessTrace, Program, Seen, TracedOp
 from cinncache.output.answers import TableAnswer
-from cinncache.output.formats import table_of
+from cinncache.output.formats import table_with
 from cinncache.output.layout import Cell, Table, columns, fields, known, paragraphs, remarks, some, wrap
+from cinncache.output.results import TableResult, table_for, text_for
 from cinncache.public import Internal, Shows, View, public
 from cinncache.words import plural
 
@@ -74,7 +75,7 @@ class UnfinishedOp(Struct, frozen=True):
     line: int
 
 
-class ExecutorTrace(Struct, frozen=True):
+class ExecutorTrace(TableResult, Struct, frozen=True):
     """The answer of `trace`."""
 
     program_count: int
@@ -331,6 +332,7 @@ def _op_lines(op: LocatedOp) -> list[str]:
     ]
 
 
+@text_for(ExecutorTrace)
 def text(result: ExecutorTrace) -> str:
     if result.selected:
         return paragraphs(*map(_op_lines, result.ops), remarks("hint", result.hints))
@@ -356,6 +358,7 @@ def text(result: ExecutorTrace) -> str:
     return paragraphs(*blocks, columns(listing, (0,), (1,)), remarks("hint", result.hints))
 
 
+@table_for(ExecutorTrace)
 def table(result: ExecutorTrace) -> Table:
     keys = (
         "process",
@@ -370,7 +373,7 @@ def table(result: ExecutorTrace) -> Table:
         "dtype",
         "runs",
     )
-    return table_of(result.ops, keys)
+    return table_with(result.ops, keys)
 
 
 def command(
@@ -389,4 +392,4 @@ def command(
     Example:
       cinncache trace samples/executor/gather-fail.log --op gather
     """
-    return TableAnswer(trace_build(view, op, id), text, table)
+    return TableAnswer(trace_build(view, op, id))

@@ -21,6 +21,7 @@ from cinncache.ir.outlines import outline_computation
 from cinncache.model.builds import Notice
 from cinncache.model.entries import Entry, OpsSource
 from cinncache.model.links import Evidence, Link
+from cinncache.output.results import Result
 from cinncache.public import Internal, own_keys
 from cinncache.safe_files import with_digest
 from cinncache.words import plural
@@ -35,7 +36,7 @@ _MOST_PACKED_BYTES = 16 << 20
 _AGAIN = "write it again with `cinncache baseline --force`"
 
 
-class Baseline(Struct):
+class Baseline(Result, Struct):
     """The answer of `baseline`."""
 
     text: Internal[str]

@@ -19,6 +19,7 @@ from cinncache.compare.totals import BothTotals
 from cinncache.compare.units import Cost, Unit
 from cinncache.ir.computation import YIELD_STORE, Computation
 from cinncache.model.entries import Entry
+from cinncache.output.results import TableResult
 from cinncache.public import Internal, public
 from cinncache.words import plural
 
@@ -75,7 +76,7 @@ class Timing(Struct, frozen=True):
         return (self.new.ns_per_launch - self.old.ns_per_launch) * self.new.launches
 
 
-class Diff(Struct):
+class Diff(TableResult, Struct):
     """The answer of `diff`."""
 
     old: Internal[str]

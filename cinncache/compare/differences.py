@@ -36,6 +36,7 @@ _MAX_ALIGNMENT_CELLS = 250_000
 class Difference(Struct, frozen=True):
     kind: str
     text: str
+    attribute: str | None = None  # for the kind `bookkeeping`
 
 
 def kinds_of(differences: list[Difference]) -> list[str]:
@@ -82,7 +83,7 @@ def compare_unfingerprinted(old: Computation, new: Computation) -> list[Differen
     for position, (a, b) in enumerate(zip(old.bookkeeping, new.bookkeeping, strict=True)):
         for name, change in _changed_attributes(a, b):
             differences.append(
-                Difference("bookkeeping", f"op {position} {new.nodes[position].name}: {name} {change}")
+                Difference("bookkeeping", f"op {position} {new.nodes[position].name}: {name} {change}", name)
             )
     return differences + compare_output_order(old, new)
 

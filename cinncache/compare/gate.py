@@ -14,6 +14,7 @@ from cinncache.compare.sides import Side
 from cinncache.compare.totals import LIMITS, BothTotals, SideTotals, is_exceeded, summed
 from cinncache.errors import Error
 from cinncache.model.builds import Notice
+from cinncache.output.results import TableResult
 from cinncache.public import Internal, Merged, View
 
 _TOTALS = {"gpu": "GPU time", "compile": "compile time", "kernels": "number of kernels"}
@@ -35,7 +36,7 @@ class Model(View):
     diff: Merged[Diff | None] = None
 
 
-class SuiteDiff(Struct):
+class SuiteDiff(TableResult, Struct):
     """The answer of `diff --each`."""
 
     models: list[Model]

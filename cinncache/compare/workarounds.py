@@ -49,7 +49,7 @@ class Workaround(Struct):
             return known
         if self.other_groups is None:
             return "these ops run as plain Paddle, and every group that has one is split"
-        others = plural(self.other_groups, "other group")
+        others = plural(self.other_groups, "other group") if self.other_groups else "no other group"
         return f"these ops run as plain Paddle, which also splits {others} in the log"
 
 

@@ -43,6 +43,7 @@ _KNOWN_TOKENS = frozenset(
 )
 # In a kernel's name, a longer host function is cut to this length and given a hash.
 LONGEST_HOST = 16383
+LONG_NAME = 100  # a name that is longer is shortened where it is repeated
 _ENDS_OLD_HOST = re.compile(r"(?:_|__[0-9]+|_cloned_[0-9]+)_$")
 
 
@@ -50,6 +51,14 @@ def split_leaf(name: str) -> tuple[str, int | None]:
     """`fn_a__cloned_2` is leaf 2 of `fn_a_`."""
     leaf = _LEAF.search(name) if "_cloned_" in name else None
     return (name[: leaf.start()], int(leaf[1])) if leaf else (name, None)
+
+
+def short_name(name: str) -> str:
+    """A long name less its middle. A kernel's keeps its condition."""
+    host, mark, condition = name.partition("_COND_")
+    if len(host) <= LONG_NAME:
+        return name
+    return f"{host[:32]}...{host[-32:]}{mark}{condition}"
 
 
 def without_companion(name: str) -> str:

@@ -12,7 +12,7 @@ from cinncache.ir.dispatch import bucket_of
 from cinncache.ir.names import split_leaf, stem_of
 from cinncache.ir.outlines import Outline
 from cinncache.model.links import Certainty, Evidence, Link, each_line_once, new_id
-from cinncache.public import Internal, public
+from cinncache.public import Internal, Record, public
 
 # compiled: here. disk: loaded from the disk cache. earlier: a hit on a compilation before the log starts.
 # unfinished: begun and never inserted. seen: named by an input, with no cache record.
@@ -53,7 +53,7 @@ class Group(Struct, gc=False):
         return self.name or f"the group at {self.link.evidence[0]}"
 
 
-class Kernel(Struct):
+class Kernel(Record, Struct):
     """A device kernel: the code for one bucket of shapes."""
 
     name: str
@@ -95,7 +95,7 @@ class Kernel(Struct):
         return (f"leaf {self.leaf}: " if self.leaf else "") + bucket_of(self.name).phrase
 
 
-class Entry(Struct):
+class Entry(Record, Struct):
     """One compiled result in one process's cache."""
 
     process: str
@@ -122,6 +122,9 @@ class Entry(Struct):
     notes: Internal[list[str]] = []
     leaf_prints: Internal[dict[int, str]] = {}  # only the linker has these; it gives them to the kernels
     id: Internal[int] = field(default_factory=new_id)
+
+    def __repr__(self) -> str:
+        return f"<Entry {self.short_title!r}: {self.description!r}>"
 
     @property
     @public
@@ -191,6 +194,11 @@ class Entry(Struct):
         """Whether the source of every kernel is known."""
         is_known = all(k.source_digest and k.link.certainty != "candidate" for k in self.kernels)
         return bool(self.kernels) and self.kernels_complete and is_known
+
+    @property
+    def leaves(self) -> int:
+        """How many broadcast leaves its kernels are of; 0 if it has none."""
+        return len({kernel.leaf for kernel in self.kernels} - {None})
 
     @property
     def parameters(self) -> list[str]:

@@ -26,6 +26,9 @@ class Match(View):
         False  # it is about the compilation, so it needs no link to a host function
     )
 
+    def __repr__(self) -> str:
+        return f"<Match {self.entry.short_title!r} ({self.certainty}): {self.entry.description!r}>"
+
     @property
     def group_certainty(self) -> Certainty:
         """That the group which the key names was served by this entry."""

@@ -2,32 +2,17 @@
 
 import io
 import json
-import math
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from cinncache.output.layout import Cell, Table, escape_controls, paragraphs
-from cinncache.public import keys_of
 
 Document = dict[str, Any]
 
 MAX_COMMENT = 64_000  # GitHub takes 65,536 characters
 _LEFT_OUT = "*The rest is left out, to fit in a comment. `--format text` has all of it.*"
 _PLAIN_CELL = re.compile(r"(?:[A-Za-z0-9 ,.:;%()/+=-]|(?<= -)>)*")
-
-
-def to_document(value: Any) -> Any:
-    """A result as JSON's values. An object's keys are its public attributes."""
-    if value is None or isinstance(value, (str, int)):
-        return value
-    if keys := keys_of(value):
-        return {key: to_document(getattr(value, key)) for key in keys}
-    if isinstance(value, float):
-        return value if math.isfinite(value) else str(value)
-    if isinstance(value, dict):
-        return {key: to_document(item) for key, item in value.items()}
-    return [to_document(item) for item in value]
 
 
 def as_json(document: Document) -> str:
@@ -80,6 +65,6 @@ def as_comment(blocks: Iterable[Sequence[str]], size: int = MAX_COMMENT) -> str:
     return paragraphs(*kept)
 
 
-def table_of(items: Iterable[object], keys: Sequence[str]) -> Table:
+def table_with(items: Iterable[object], keys: Sequence[str]) -> Table:
     """A row for each item, with these attributes."""
     return Table(keys, [[getattr(item, key) for key in keys] for item in items])

@@ -5,10 +5,14 @@ import shutil
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
+from typing import TypeVar
 
 from msgspec import Struct
 
+from cinncache.errors import Error
+from cinncache.ir.names import LONG_NAME, short_name
 from cinncache.model.entries import Entry
+from cinncache.words import plural
 
 Cell = str | int | float | None
 # Control characters, Unicode bidi controls, and what XML forbids.
@@ -18,6 +22,9 @@ _KEPT_TOGETHER = re.compile(
 )
 _NUMBER = re.compile("([0-9]+)")
 Namer = Callable[[Iterable[str]], str]
+_Item = TypeVar("_Item")
+_LONG_NAME = re.compile(rf"(?<!\w)fn_\w{{{LONG_NAME},}}")
+_COMMAND = re.compile(r"cinncache \w+ \Z")
 _MOST_WARNINGS = 10
 _NARROWEST_COLUMN = 14
 
@@ -68,6 +75,40 @@ def shorten(text: str, room: int) -> str:
 def some(items: Sequence[str], most: int) -> str:
     """The first few, and how many more there are."""
     return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def head(items: list[_Item], limit: int | None, default: int = 0) -> list[_Item]:
+    """The first `limit`, or with None the first `default`. For 0, all."""
+    if limit is not None and limit < 0:
+        raise Error("a limit cannot be negative")
+    return items[: (default if limit is None else limit) or None]
+
+
+def and_more(
+    count: int, noun: str, nouns: str | None = None, how: str = "--format json has all"
+) -> list[str]:
+    """The line that ends a list which was cut, if it was."""
+    return [f"And {plural(count, f'more {noun}', nouns and f'more {nouns}')}; {how}."] if count > 0 else []
+
+
+def past_limit(count: int, noun: str, nouns: str | None = None) -> list[str]:
+    return and_more(count, noun, nouns, "--limit 0 shows all")
+
+
+def names_once(text: str, whole: Iterable[str | None] = ()) -> str:
+    """Shortens each long name that only repeats the start of another. `whole` are those that stand once."""
+    unseen = {name for name in whole if name and _LONG_NAME.fullmatch(name)}
+    starts = {name[:LONG_NAME] for name in unseen}
+
+    def once(found: re.Match[str]) -> str:
+        name, is_typed = found[0], _COMMAND.search(text, max(found.start() - 24, 0), found.start())
+        if is_typed or name in unseen or name[:LONG_NAME] not in starts:
+            unseen.discard(name)
+            starts.add(name[:LONG_NAME])
+            return name
+        return short_name(name)
+
+    return _LONG_NAME.sub(once, text)
 
 
 def first_warnings(warnings: Sequence[object]) -> list[str]:

@@ -18,6 +18,7 @@ from cinncache.model.problems import Problem
 from cinncache.output.answers import TableAnswer
 from cinncache.output.console import say
 from cinncache.output.layout import Table, columns, fields, labelled, paragraphs, remarks, wrap
+from cinncache.output.results import TableResult, table_for, text_for
 from cinncache.public import Internal
 from cinncache.words import plural
 
@@ -31,7 +32,7 @@ _WHERE = {
 _MOST_GROUPS = 4
 
 
-class Bisection(Struct):
+class Bisection(TableResult, Struct):
     """The answer of `bisect`."""
 
     message: str
@@ -114,6 +115,7 @@ def _distinct(matches: list[Match]) -> list[Match]:
     return list(first.values())
 
 
+@table_for(Bisection)
 def table(result: Bisection) -> Table:
     rows = [
         (
@@ -129,6 +131,7 @@ def table(result: Bisection) -> Table:
     return Table(("trial", "setting", "result", "status", "seconds", "log"), rows)
 
 
+@text_for(Bisection)
 def text(result: Bisection) -> str:
     lines = []
     for match in result.matches[:_MOST_GROUPS]:
@@ -174,4 +177,4 @@ def command(
         f"each run's log goes to {folder}",
     )
     result = bisect(program, folder, Wanted(accuracy), timeout)
-    return TableAnswer(result, text, table).with_status(result.status)
+    return TableAnswer(result).with_status(result.status)

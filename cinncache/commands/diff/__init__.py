@@ -94,4 +94,4 @@ def command(
     shown = suite if each else changes
     text = partial(shown.text, verbose=verbose)
     markdown = partial(comment.of_suite if each else comment.of_build, verbose=verbose)
-    return TableAnswer(result, text, shown.table, fails=result.fails, markdown=markdown)
+    return TableAnswer(result, text, fails=result.fails, markdown=markdown)

@@ -24,6 +24,7 @@ from cinncache.output.layout import (
     width,
     wrap,
 )
+from cinncache.output.results import table_for, text_for
 from cinncache.words import plural
 
 _MOST_DETAILS = 8
@@ -146,6 +147,7 @@ def change_blocks(result: Diff, verbose: bool = False) -> list[list[str]]:
     ]
 
 
+@text_for(Diff)
 def text(result: Diff, verbose: bool = False) -> str:
     return paragraphs(
         [counts(result), *remarks("exceeded", broken_limits(result))],
@@ -158,6 +160,7 @@ def text(result: Diff, verbose: bool = False) -> str:
     )
 
 
+@table_for(Diff)
 def table(result: Diff) -> Table:
     def titles(entries: list[Entry]) -> str:
         return " ".join(entry.title for entry in entries)

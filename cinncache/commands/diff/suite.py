@@ -16,6 +16,7 @@ from cinncache.commands.diff.changes import (
 from cinncache.compare.gate import Model, SuiteDiff
 from cinncache.compare.totals import SideTotals
 from cinncache.output.layout import Cell, Table, columns, paragraphs, remarks, wrap
+from cinncache.output.results import table_for, text_for
 from cinncache.public import own_keys
 from cinncache.words import plural
 
@@ -65,6 +66,7 @@ def notes(result: SuiteDiff) -> list[str]:
     return unchecked_note([model.new for model in result.models if model.new])
 
 
+@text_for(SuiteDiff)
 def text(result: SuiteDiff, verbose: bool = False) -> str:
     overview = overview_of(result, result.models)
     blocks = [[headline(result)], columns(overview, (0,), range(1, len(overview.headers) - 1))]
@@ -78,6 +80,7 @@ def text(result: SuiteDiff, verbose: bool = False) -> str:
     return paragraphs(*blocks, remarks("note", notes(result)), remarks("hint", result.hints))
 
 
+@table_for(SuiteDiff)
 def table(result: SuiteDiff) -> Table:
     rows: list[tuple[Cell, ...]] = [
         (

@@ -15,11 +15,13 @@ from cinncache.commands.source import parse_sizes
 from cinncache.output.answers import Answer
 from cinncache.output.files import STDOUT, refuse_input, save
 from cinncache.output.layout import fields, paragraphs, remarks, some, wrap
+from cinncache.output.results import text_for
 from cinncache.sources import Path, Source, Store
 
 
+@text_for(Repro)
 def text(result: Repro) -> str:
-    if not (result.match and result.file):
+    if not result.match:
         return paragraphs(no_match_lines(result.key, result.nearest), remarks("hint", result.hints))
     sizes = [" ".join(f"{symbol}={size}" for symbol, size in own.items()) for own in result.sizes if own]
     rows = [
@@ -28,10 +30,10 @@ def text(result: Repro) -> str:
         *(("note", note) for note in result.notes),
     ]
     return paragraphs(
-        wrap(f"Wrote {result.file} for {result.key}"),
+        wrap(f"{f'Wrote {result.file}' if result.file else 'A script'} for {result.key}"),
         fields(rows),
         remarks("hint", result.hints),
-        [f"next: python {shlex.quote(result.file)}"] if result.file != STDOUT else [],
+        [f"next: python {shlex.quote(result.file)}"] if result.file and result.file != STDOUT else [],
     )
 
 
@@ -66,4 +68,4 @@ def command(
     sizes = parse_sizes(shape or [])
     refuse_input(output, [store.address])
     result = write_repro(open_sources(store, build, key=key)[0], key, output, sizes, force)
-    return Answer(result, text, fails=not result.match).beside(output)
+    return Answer(result, fails=not result.match).beside(output)

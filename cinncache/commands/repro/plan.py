@@ -22,13 +22,14 @@ from cinncache.ir.ops import NULL_VALUE
 from cinncache.ir.programs import JIT_KERNEL
 from cinncache.model.matches import Match
 from cinncache.model.traces import TracedOp
+from cinncache.output.results import Result
 from cinncache.public import Internal
 
 _MOST_STEPS = 10_000
 _MOST_SIZES = 8
 
 
-class Repro(Struct):
+class Repro(Result, Struct):
     """The answer of `repro`. With no match, it has no script."""
 
     key: Internal[str]

@@ -20,7 +20,8 @@ from cinncache.model.matches import Match
 from cinncache.model.verdicts import LIMITS, Finding, KernelVerdict, Verdict
 from cinncache.output.answers import TableAnswer
 from cinncache.output.console import verifying
-from cinncache.output.layout import Table, fields, paragraphs, remarks, shorten, some, width, wrap
+from cinncache.output.layout import Table, and_more, fields, paragraphs, remarks, shorten, some, width, wrap
+from cinncache.output.results import TableResult, table_for, text_for
 from cinncache.public import Internal, public
 from cinncache.sources import Path
 from cinncache.words import plural
@@ -32,7 +33,7 @@ _MOST_KERNELS = 8
 WORST_FIRST: tuple[Verdict, ...] = ("wrong", "unknown", "agrees", "unreachable")
 
 
-class Verification(Struct):
+class Verification(TableResult, Struct):
     """The answer of `verify`."""
 
     key: Internal[str]
@@ -189,6 +190,7 @@ def counts_text(counts: Mapping[Verdict, int]) -> str:
     )
 
 
+@text_for(Verification)
 def text(result: Verification) -> str:
     if not (match := result.match):
         return paragraphs(no_match_lines(result.key, result.nearest), remarks("hint", result.hints))
@@ -209,17 +211,17 @@ def text(result: Verification) -> str:
         ("cause", f"a wrong cache hit: it ran the code of {match.entry.short_title}" if is_hit else None),
         ("kernels", counts_text(Counter(kernel.verdict for kernel in result.kernels))),
     ]
-    more = len(kernels) - _MOST_KERNELS
     return paragraphs(
         [*wrap(headline), *fields(rows)],
         *map(_kernel_lines, kernels[:_MOST_KERNELS]),
-        [f"And {plural(more, 'other kernel')}; --format json has all."] if more > 0 else [],
+        and_more(len(kernels) - _MOST_KERNELS, "kernel"),
         wrap(LIMITS) if result.verdict == "agrees" else [],
         remarks("hint", result.hints),
         [f"repro: {result.repro}"] if result.repro and result.verdict != "wrong" else [],
     )
 
 
+@table_for(Verification)
 def table(result: Verification) -> Table:
     rows: list[tuple[str | None, ...]] = []
     for kernel in result.kernels:
@@ -254,4 +256,4 @@ def command(
     result = verify_group(
         view, key, parse_sizes(shape or []), inputs, seed=seed, leaf=leaf, progress=verifying
     )
-    return TableAnswer(result, text, table).with_status({"agrees": 0, "wrong": 1, None: 2}[result.verdict])
+    return TableAnswer(result).with_status({"agrees": 0, "wrong": 1, None: 2}[result.verdict])

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import as_completed
 from contextlib import nullcontext
 
+from cinncache.catalog.keys import key_for
 from cinncache.catalog.views import BuildView
 from cinncache.commands.verify.plan import Task
 from cinncache.errors import Error
@@ -84,7 +85,7 @@ def _placed(view: BuildView, task: Task, shared: KernelVerdict | None) -> Kernel
             finding.file, finding.line = start.file, start.line + finding.offset
         finding.code = kernel.source.split("\n")[finding.offset].strip()
         group = task.match.group
-        key = (group.name or entry.key) if group and task.own_print else entry.key
+        key = key_for(view, group.name) if group and group.name and task.own_print else entry.key
         options = ["--leaf", str(kernel.leaf)] if kernel.leaf else []
         if finding.size and result.is_repeatable_by_size and not task.job.inputs:
             options += ["--shape", ",".join(f"{symbol}={size}" for symbol, size in finding.size.items())]

@@ -1,8 +1,7 @@
 """Why was this compiled again?"""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections import defaultdict
 
 from msgspec import Struct
 
@@ -10,9 +9,10 @@ from cinncache import advice
 from cinncache.catalog.gaps import require_entries
 from cinncache.catalog.prints import load_computations
 from cinncache.catalog.views import BuildView
+from cinncache.commands.misses.savings import Miss, disk_cache, dynamic_dims, wasted_compilations
+from cinncache.commands.options import Limit
 from cinncache.compare.differences import (
     Difference,
-    Explained,
     compare,
     compare_output_order,
     compare_unfingerprinted,
@@ -30,14 +30,18 @@ from cinncache.output.answers import TableAnswer
 from cinncache.output.layout import (
     Table,
     columns,
+    head,
     labelled,
     paragraphs,
+    past_limit,
     remarks,
     seconds,
     shorten,
     width,
     wrap,
 )
+from cinncache.output.results import TableResult, table_for, text_for
+from cinncache.public import Internal, public
 from cinncache.words import plural
 
 _FULLY_COMPARED = 4
@@ -46,33 +50,34 @@ _SAME_CODE = Difference(
 )
 _FLOAT_ATTRIBUTES = frozenset({"scale", "bias", "value", "epsilon", "y", "min", "max"})
 _FLOAT = re.compile(r"[0-9]\.[0-9]|[0-9]e[-+][0-9]")
-_MOST_DYNAMIC_DIMS = 5
-# The kinds of difference that change no result.
-_WASTE = {
-    "symbols": "symbol names",
-    "bookkeeping": "bookkeeping attributes, such as stop_gradient",
-    "output-order": "the order of their outputs",
-}
 _MOST_DETAILS = 6
+_MISSES_IN_TEXT = 8
 
 
-class Miss(Explained, frozen=True):
-    entry: Entry
-    nearest: Entry
-
-
-class Misses(Struct, frozen=True):
+class Misses(TableResult, Struct, frozen=True):
     """The answer of `misses`."""
 
     compilations: int  # whose ops or code are known
-    misses: list[Miss]
+    found: Internal[list[Miss]]  # the most costly first
+    limit: Internal[int | None]
     causes: dict[str, int]  # the most costly first; without times, the most frequent
     seconds: dict[str, float | None]  # for each cause, the sum over its compilations
     savings: list[str]
     hints: list[str]
 
+    @property
+    @public
+    def misses(self) -> list[Miss]:
+        return head(self.found, self.limit)
 
-def explain_misses(view: BuildView) -> Misses:
+    @property
+    @public
+    def more(self) -> int:
+        """How many the limit left out."""
+        return len(self.found) - len(self.misses)
+
+
+def explain_misses(view: BuildView, limit: int | None = None) -> Misses:
     """Why each entry was compiled although a like one was there."""
     require_entries(view)
     # A region that nothing links to a host is a group, which may never have been compiled.
@@ -99,19 +104,22 @@ def explain_misses(view: BuildView) -> Misses:
     misses = [miss for family in repeated for miss in _explain_family(family, computations)]
     misses += _by_code(view, entries)
     misses.sort(key=lambda miss: (-(miss.entry.compile_seconds or 0), miss.entry.id))
-    kinds = Counter(tuple(miss.kinds) for miss in misses)
-    reshaped = [(miss.nearest, miss.entry) for miss in misses if miss.kinds == ["shape"]]
-    seconds = {
-        cause: sum_seconds([miss.entry.compile_seconds for miss in misses if tuple(miss.kinds) == cause])
-        for cause in kinds
+    by_kinds: defaultdict[tuple[str, ...], list[Miss]] = defaultdict(list)
+    for miss in misses:
+        by_kinds[tuple(miss.kinds)].append(miss)
+    costs = {
+        kinds: sum_seconds([miss.entry.compile_seconds for miss in own]) for kinds, own in by_kinds.items()
     }
-    causes = sorted(kinds, key=lambda cause: (-(seconds[cause] or 0), -kinds[cause]))
+    causes = dict(sorted(by_kinds.items(), key=lambda item: (-(costs[item[0]] or 0), -len(item[1]))))
+    savings = wasted_compilations(causes, compared)
+    savings += dynamic_dims(causes.get(("shape",), []), known, computations) + disk_cache(view)
     return Misses(
         compared,
         misses,
-        {" + ".join(cause): kinds[cause] for cause in causes},
-        {" + ".join(cause): seconds[cause] for cause in causes},
-        wasted_compilations(kinds, compared) + dynamic_dim_savings(reshaped, known, computations),
+        limit,
+        {" + ".join(kinds): len(own) for kinds, own in causes.items()},
+        {" + ".join(kinds): costs[kinds] for kinds in causes},
+        savings,
         hints,
     )
 
@@ -225,63 +233,11 @@ def _possible_causes(entry: Entry, nearest: Entry, own: Computation, *, outputs_
     return causes
 
 
-def wasted_compilations(causes: Counter[tuple[str, ...]], compilations: int) -> list[str]:
-    sentences = []
-    for kinds, count in causes.most_common():
-        share = f"{count:,} of {compilations:,} compilations"
-        if kinds == ("identical",):
-            sentences.append(f"{share} repeated an earlier one exactly, as far as it is printed")
-        elif _WASTE.keys() >= set(kinds):
-            sentences.append(f"{share} differed only in {' and in '.join(_WASTE[kind] for kind in kinds)}")
-    return sentences
-
-
-def dynamic_dim_savings(
-    reshaped: list[tuple[Entry, Entry]], entries: list[Entry], computations: Mapping[str, Computation]
-) -> list[str]:
-    """`reshaped` has each entry that differs from an earlier one only in its dims, after that one."""
-    programs: defaultdict[tuple[str, int | None], set[tuple[str, ...]]] = defaultdict(set)
-    for entry in entries:
-        programs[entry.process, entry.program].add(tuple(entry.ops or ()))
-    families: defaultdict[tuple[str, ...], dict[int, Entry]] = defaultdict(dict)
-    for old, new in reshaped:
-        is_recompile = (
-            old.program != new.program
-            and programs[new.process, new.program] <= programs[old.process, old.program]
-        )
-        if _is_size_of_data(computations[old.digest or ""], computations[new.digest or ""], is_recompile):
-            families[(new.process, *(new.ops or ()))] |= {old.id: old, new.id: new}
-    largest = sorted(families.values(), key=len, reverse=True)[:_MOST_DYNAMIC_DIMS]
-    return [
-        f"the group `{first.outline.gist}` ({first.short_title}) was compiled for {len(family):,} "
-        "static shapes. If those are sizes of the data, such as the batch, "
-        "a dynamic dim would share one kernel"
-        for family in largest
-        if (first := next(iter(family.values()))).outline
-    ]
-
-
-def _is_size_of_data(old: Computation, new: Computation, is_recompile: bool) -> bool:
-    """A layer's channel count is fixed by its weights, so no dynamic dim can stand for it.
-
-    Within one model, groups differ in channels and in how far an image was pooled. So a dim counts only
-    if it is the first, or if the whole program was compiled again. A vector that changes is a weight.
-    """
-    if old.symbols or new.symbols or len(old.inputs) != len(new.inputs):
-        return False
-    changed = [(a.dims, b.dims) for a, b in zip(old.inputs, new.inputs, strict=True) if a.dims != b.dims]
-    if not changed or any(len(a) != len(b) for a, b in changed):
-        return False
-    if any(len(a) == 1 for a, _ in changed):
-        return is_recompile and all(len(tensor.dims) < 2 for tensor in new.inputs)
-    return is_recompile or all(a[1:] == b[1:] for a, b in changed)
-
-
 def headline(result: Misses) -> str:
     compilations = plural(result.compilations, "compilation")
-    if not result.misses:
+    if not result.found:
         return f"{compilations}; none repeated the ops of an earlier one in its process."
-    return f"{len(result.misses):,} of {compilations} repeated the ops of an earlier one in the same process."
+    return f"{len(result.found):,} of {compilations} repeated the ops of an earlier one in the same process."
 
 
 def _causes(result: Misses) -> Table:
@@ -291,9 +247,10 @@ def _causes(result: Misses) -> Table:
     return Table(("cause", "compilations", "compile time"), rows)
 
 
+@text_for(Misses)
 def text(result: Misses) -> str:
-    blocks = []
-    for miss in result.misses:
+    blocks, shown = [], head(result.found, result.limit, _MISSES_IN_TEXT)
+    for miss in shown:
         details = miss.details
         if len(details) > _MOST_DETAILS:
             details[_MOST_DETAILS:] = [f"and {len(details) - _MOST_DETAILS} more"]
@@ -306,15 +263,18 @@ def text(result: Misses) -> str:
                 *(line for detail in details for line in wrap(detail, "    ", "      ")),
             ]
         )
+    savings = [line for saving in result.savings for line in wrap(saving, "- ")]
     return paragraphs(
         wrap(headline(result)),
         columns(_causes(result), right=(1, 2)),
-        [line for saving in result.savings for line in wrap(saving, "- ")],
         *blocks,
+        past_limit(len(result.found) - len(shown), "miss", "misses"),
         remarks("hint", result.hints),
+        ["What would save time:", *savings] if savings else ["No way to save compile time is seen."],
     )
 
 
+@table_for(Misses)
 def table(result: Misses) -> Table:
     rows = [
         (
@@ -330,11 +290,11 @@ def table(result: Misses) -> Table:
     return Table(("process", "entry", "nearest", "kinds", "details", "compile_seconds"), rows)
 
 
-def command(view: BuildView) -> TableAnswer:
+def command(view: BuildView, limit: Limit = None) -> TableAnswer:
     """Why was this compiled again?
 
     \b
     Example:
       cinncache misses samples/builds/transformer.log.xz
     """
-    return TableAnswer(explain_misses(view), text, table)
+    return TableAnswer(explain_misses(view, limit))
