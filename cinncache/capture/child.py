@@ -12,6 +12,7 @@ from typing import Any, BinaryIO, Protocol, TypeVar
 
 from cinncache.capture import relay
 from cinncache.capture.console import CompileStatus, ConsoleFilter
+from cinncache.capture.witness import Witness
 
 _Program = TypeVar("_Program", bound="Program")
 _POLL_SECONDS = 0.05
@@ -49,7 +50,7 @@ class Program:
     _stdin: int | None = None
 
     def __init__(self, screen: Screen) -> None:
-        self._screen = screen
+        self._screen, self.witness = screen, Witness()
         # At a terminal the program shares our process group, so that it can read the keyboard and gets
         # Ctrl-C directly. Elsewhere it has a group of its own, so that it gets each signal once, from us.
         self._shares_group = os.name != "posix" or _owns_terminal()
@@ -122,6 +123,7 @@ class Program:
         screen.status("")
 
     def _watch(self, child: "subprocess.Popen[bytes]") -> None:
+        self.witness.look_at(child.pid)
         if (asked := self._asked_to_end) and time.monotonic() - asked[1] > _PATIENCE_SECONDS:
             self._screen.note(
                 f"waiting for process {child.pid}, which has not ended on {signal.Signals(asked[0]).name}. "

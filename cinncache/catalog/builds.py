@@ -1,6 +1,7 @@
 """A build's totals, remarks and traces, to rows and back. The caller holds the transaction."""
 
 import zlib
+from collections.abc import Iterable
 from datetime import datetime, timezone
 
 from msgspec import json
@@ -9,7 +10,7 @@ from sqlalchemy import Connection, func, select, update
 
 from cinncache.catalog import schema
 from cinncache.catalog.chain import write_chain
-from cinncache.catalog.rows import delete_rows, insert_rows, new_ids
+from cinncache.catalog.rows import Row, delete_rows, insert_lists, insert_rows, new_ids
 from cinncache.model.builds import LINKER_VERSION, DerivedBuild, Rank, Remarks, Target, model_in
 from cinncache.model.links import Stretch
 from cinncache.model.traces import ProcessTrace, Trace
@@ -44,6 +45,7 @@ def create_build(connection: Connection, name: str) -> int:
 def empty_build(connection: Connection, build_id: int) -> None:
     """Drops its inputs. Its name, date, commit and model stay, and so does its place in a history."""
     delete_rows(connection, schema.inputs, schema.inputs.c.build_id == build_id)
+    connection.execute(update(schema.builds).where(_B.id == build_id).values(environment=None))
 
 
 def mark_latest(connection: Connection, build_id: int) -> None:
@@ -54,8 +56,9 @@ def mark_latest(connection: Connection, build_id: int) -> None:
 
 
 def place_in_history(connection: Connection, target: Target) -> None:
-    """Sets the date, commit and model, as far as they are given."""
-    given = {"date": target.date, "commit_id": target.commit, "model": target.model}
+    """Sets the date, commit, model and environment, as far as they are given."""
+    seen = target.environment and json.encode(target.environment).decode()
+    given = {"date": target.date, "commit_id": target.commit, "model": target.model, "environment": seen}
     if values := {key: value for key, value in given.items() if value}:
         connection.execute(update(schema.builds).where(_B.name == target.name).values(values))
 
@@ -92,6 +95,12 @@ def write_derived(connection: Connection, build_id: int, build: DerivedBuild) ->
         for t, row_id in zip(build.traces, trace_ids.values(), strict=True)
     )
     insert_rows(connection, schema.traces, traces)
+
+
+def write_causes(connection: Connection, build_id: int, rows: Iterable[Row]) -> None:
+    """Each row has a kind, a message and a fingerprint."""
+    delete_rows(connection, schema.causes, schema.causes.c.build_id == build_id)
+    insert_lists(connection, schema.causes, [(build_id, rows)])
 
 
 def load_remarks(connection: Connection, build_id: int) -> Remarks:

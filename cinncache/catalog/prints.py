@@ -1,12 +1,14 @@
 """From a build's stored group prints to what they compute."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from cinncache.catalog.views import BuildView
 from cinncache.ir.computation import Computation, normalise
 from cinncache.ir.forms import outputs_in_code, with_outputs
 from cinncache.ir.groups import Group, parse_group
 from cinncache.model.entries import Entry
+
+Loader = Callable[[Iterable[str | None]], Mapping[str, Computation]]
 
 
 def load_groups(view: BuildView, digests: Iterable[str | None]) -> dict[str, Group]:

@@ -100,6 +100,7 @@ computations = Table(
     _required("linker", Integer),
     Column("fingerprint", Text, index=True),
     Column("fault", Text),
+    Column("description", Text),
     *OUTLINE.columns,
     Index("ix_computations_structure", "structure"),
 )
@@ -124,6 +125,7 @@ builds = Table(
     _required("ingested_at"),
     _required("linker", Integer),  # the version that derived it
     *_optional(Text, "date", "commit_id", "model"),  # its place in a history
+    Column("environment", Text),  # what `run` saw, as JSON
 )
 
 # The facts of a build, as read.
@@ -220,6 +222,11 @@ problem_links = _list_of(
     _required("by_stem", Boolean),
 )
 
+# The problems of `check`, for SQL alone. `check` finds them anew from the rows above.
+causes = _list_of(
+    "build_id", "builds", "causes", _required("kind"), _required("message"), Column("fingerprint", Text)
+)
+
 # What one input shows of one process's executor: its programs, ops and counts, as compressed JSON.
 traces = Table(
     "traces",
@@ -239,7 +246,7 @@ _OF_ENTRY = """
     LEFT JOIN computations AS c ON c.id = e.computation_id"""
 _FINGERPRINT = "CASE WHEN e.ops_source <> 'served' THEN c.fingerprint END AS fingerprint"
 
-# These two are an interface: their names and columns never change.
+# These are an interface: their names and columns never change.
 VIEWS = [
     f"""CREATE VIEW group_kernels AS
     SELECT b.name AS build, p.label AS process, group_name.text || g.counter AS group_name, e.hash AS hash,
@@ -258,4 +265,18 @@ VIEWS = [
         host.text AS host_function, o.position AS position, o.op AS op, o.dtype AS dtype, o.shape AS shape,
         o.origin AS origin{_OF_ENTRY}
     JOIN ops AS o ON o.computation_id = e.computation_id""",
+    f"""CREATE VIEW build_entries AS
+    SELECT b.name AS build, b.model AS model, b.date AS date, b.commit_id AS commit_id, p.label AS process,
+        e.hash AS hash, {_FINGERPRINT},
+        host.text AS host_function, c.description AS description,
+        NULLIF((SELECT count(*) FROM "groups" AS g WHERE g.entry_id = e.id AND g.certainty <> 'candidate'), 0)
+            AS "groups",
+        NULLIF((SELECT count(*) FROM kernels AS k WHERE k.entry_id = e.id), 0) AS kernels,
+        e.compile_seconds AS compile_seconds, e.launches AS launches, e.total_ns AS total_ns{_OF_ENTRY}
+    WHERE e.state <> 'unfinished' OR EXISTS (SELECT 1 FROM kernels AS k WHERE k.entry_id = e.id)""",
+    """CREATE VIEW build_problems AS
+    SELECT b.name AS build, b.model AS model, b.date AS date, b.commit_id AS commit_id,
+        c.kind AS kind, c.message AS message, c.fingerprint AS fingerprint
+    FROM causes AS c
+    JOIN builds AS b ON b.id = c.build_id""",
 ]

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any
 
+from msgspec import json
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, select, union
 
 from cinncache.advice import Hint
@@ -14,7 +15,7 @@ from cinncache.catalog.chain import load_entries, load_problems, split_counter
 from cinncache.catalog.rows import KEYS
 from cinncache.ir.code import named_source
 from cinncache.ir.outlines import Outline
-from cinncache.model.builds import InputSummary, Rank, Remarks
+from cinncache.model.builds import Environment, InputSummary, Rank, Remarks
 from cinncache.model.entries import Entry
 from cinncache.model.problems import Problem
 from cinncache.model.traces import ProcessTrace
@@ -88,6 +89,10 @@ class BuildView:
     def advise(self, hint: Hint, problem: str = "") -> list[str]:
         """The hint in words, less any setting that the inputs show was on."""
         return hint.worded(self.settings, problem)
+
+    @property
+    def environment(self) -> Environment | None:
+        return json.decode(self._row.environment or "null", type=Environment | None)
 
     @cached_property
     def remarks(self) -> Remarks:

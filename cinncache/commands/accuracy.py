@@ -15,8 +15,8 @@ from cinncache.commands.causes import workaround_lines
 from cinncache.commands.lookup import collision_warnings, match_hints, match_lines, repro_command
 from cinncache.commands.verify import Verification, finding_lines
 from cinncache.commands.verify.problems import verify_failed_checks
-from cinncache.compare.workarounds import Workaround, suggest
 from cinncache.errors import Error
+from cinncache.health.workarounds import Workaround, suggest
 from cinncache.ir.dtypes import DTYPES
 from cinncache.ir.names import short_name
 from cinncache.model.problems import Problem, first_cause_first

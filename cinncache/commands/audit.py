@@ -12,10 +12,10 @@ from cinncache.catalog.gaps import no_cache_records
 from cinncache.catalog.prints import load_computations, load_groups
 from cinncache.catalog.views import BuildView
 from cinncache.commands.lookup import repro_command
-from cinncache.compare import faults
-from cinncache.compare.differences import compare
 from cinncache.errors import Error
+from cinncache.health import faults
 from cinncache.ir.computation import normalise
+from cinncache.ir.differences import compare
 from cinncache.ir.groups import Group
 from cinncache.ir.names import hash_in
 from cinncache.model.entries import Entry

@@ -2,8 +2,8 @@
 
 import re
 
-from cinncache.compare.health import Cause
-from cinncache.compare.workarounds import Workaround
+from cinncache.health.causes import Cause
+from cinncache.health.workarounds import Workaround
 from cinncache.ir.names import short_name
 from cinncache.model.matches import Match
 from cinncache.model.problems import Problem

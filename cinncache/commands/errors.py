@@ -10,8 +10,8 @@ from cinncache.catalog.gaps import source_hints
 from cinncache.catalog.views import BuildView
 from cinncache.commands.causes import heading, workaround_lines
 from cinncache.commands.lookup import repro_command
-from cinncache.compare.workarounds import Workaround, suggest
 from cinncache.errors import Error
+from cinncache.health.workarounds import Workaround, suggest
 from cinncache.link.errors import signs
 from cinncache.model.entries import Entry
 from cinncache.model.links import Evidence, each_line_once

@@ -17,10 +17,10 @@ from cinncache.commands.diff.changes import short_diff
 from cinncache.commands.lookup import look_up_in_all, no_match_lines
 from cinncache.commands.options import Key
 from cinncache.compare.differ import Change, diff_sides
-from cinncache.compare.differences import Difference, Explained
 from cinncache.compare.sides import Side, part
 from cinncache.compare.units import units_of
 from cinncache.errors import Error
+from cinncache.ir.differences import Difference, Explained
 from cinncache.ir.names import hash_in
 from cinncache.model.entries import Entry
 from cinncache.output.answers import TableAnswer

@@ -15,9 +15,9 @@ from cinncache.commands.diff.changes import change_blocks, counts
 from cinncache.compare.differ import Diff, diff_sides
 from cinncache.compare.generated import generated_of
 from cinncache.compare.launches import launches_of
-from cinncache.compare.progress import Lag, clock, progress_of
 from cinncache.compare.sides import counted, part
 from cinncache.errors import Error
+from cinncache.health.progress import Lag, clock, progress_of
 from cinncache.ir.names import hash_in, stem_in_any_era
 from cinncache.model.entries import Entry
 from cinncache.model.problems import Problem

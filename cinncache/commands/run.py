@@ -87,9 +87,9 @@ def command(
                 say("note", f"each rank's log is in {recording.rank_logs.folder}")
             with output_may_fail():
                 reasons = reasons_for_no_cinn(environment, status)
-                target = replace(
-                    target, name=name, may_join=True, model=target.model or _model_of(build, name)
-                )
+                seen = child.witness.environment(environment, [log, *paths])
+                model = target.model or _model_of(build, name)
+                target = replace(target, name=name, may_join=True, model=model, environment=seen)
                 _store_and_report(store, paths, target, plan, reasons, status)
         except Error as error:
             say("warning", f"nothing was stored, and the log is {log}: {error.message}")

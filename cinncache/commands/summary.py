@@ -8,7 +8,7 @@ from cinncache import advice
 from cinncache.catalog.gaps import dump_hints, source_hints
 from cinncache.catalog.views import BuildView
 from cinncache.commands.causes import brief_lines
-from cinncache.compare.health import Cause, causes_in_view
+from cinncache.health.causes import Cause, causes_in_view
 from cinncache.model.builds import InputSummary, Notice, ProgramCount
 from cinncache.model.problems import Problem, first_cause_first
 from cinncache.output.answers import TableAnswer

@@ -8,16 +8,16 @@ from fractions import Fraction
 from msgspec import Struct
 
 from cinncache import advice
-from cinncache.compare.differences import Explained, compare
 from cinncache.compare.generated import code_features, code_lines, compare_generated
-from cinncache.compare.health import Cause
 from cinncache.compare.launches import compare_launches
 from cinncache.compare.pairing import Traits, pair_by_tensors, pair_nearest, pair_same_ops, pair_similar_ops
 from cinncache.compare.regrouping import find_regroupings
 from cinncache.compare.sides import Side
 from cinncache.compare.totals import BothTotals
 from cinncache.compare.units import Cost, Unit
+from cinncache.health.causes import Cause
 from cinncache.ir.computation import YIELD_STORE, Computation
+from cinncache.ir.differences import Explained, compare
 from cinncache.model.entries import Entry
 from cinncache.output.results import TableResult
 from cinncache.public import Internal, public

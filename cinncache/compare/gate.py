@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from cinncache import advice
 from cinncache.compare.differ import Diff, diff_sides
-from cinncache.compare.health import Cause
 from cinncache.compare.sides import Side
 from cinncache.compare.totals import LIMITS, BothTotals, SideTotals, is_exceeded, summed
 from cinncache.errors import Error
+from cinncache.health.causes import Cause
 from cinncache.model.builds import Notice
 from cinncache.output.results import TableResult
 from cinncache.public import Internal, Merged, View

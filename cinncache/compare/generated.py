@@ -9,8 +9,8 @@ from collections.abc import Hashable
 
 from msgspec import Struct
 
-from cinncache.compare.differences import Difference
 from cinncache.ir.code import normal_tokens, normalise_code, without_counters
+from cinncache.ir.differences import Difference
 from cinncache.ir.dims import SYMBOL
 from cinncache.ir.dispatch import bucket_of
 from cinncache.ir.expr import to_text

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from cinncache.compare.differences import Difference
+from cinncache.ir.differences import Difference
 from cinncache.ir.dims import Renumbering
 from cinncache.ir.dispatch import bucket_of
 from cinncache.model.entries import Entry

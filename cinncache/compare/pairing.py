@@ -10,8 +10,8 @@ from functools import cached_property
 from os.path import commonprefix
 from typing import Any
 
-from cinncache.compare.differences import DIM_ATTRIBUTES, align_ops
 from cinncache.ir.computation import Computation, Node
+from cinncache.ir.differences import DIM_ATTRIBUTES, align_ops
 
 _COMPARE_ALL_UP_TO = 48
 _VISITS = 160

@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 
-from cinncache.compare.differences import DIM_ATTRIBUTES, erase_symbols
 from cinncache.compare.pairing import Pool
 from cinncache.ir.computation import GENERATE_SHAPE, Computation
+from cinncache.ir.differences import DIM_ATTRIBUTES, erase_symbols
 
 # CINN copies these into every group that needs them, so their number says nothing.
 _COPIED = frozenset({"pd_op.full", "pd_op.full_int_array", GENERATE_SHAPE})

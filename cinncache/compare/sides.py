@@ -8,12 +8,12 @@ from msgspec import Struct, field
 from cinncache import advice
 from cinncache.advice import Setting
 from cinncache.catalog.gaps import require_entries, source_hints
-from cinncache.catalog.prints import load_computations, parse_computations
+from cinncache.catalog.prints import Loader, load_computations, parse_computations
 from cinncache.catalog.views import BuildView
-from cinncache.compare.health import Cause, causes_in_build, causes_in_view
 from cinncache.compare.pairing import Traits
-from cinncache.compare.totals import Loader, SideTotals, count_reordered_once
+from cinncache.compare.totals import SideTotals, count_reordered_once
 from cinncache.compare.units import Unit, units_of
+from cinncache.health.causes import Cause, causes_in_build, causes_in_view
 from cinncache.model.builds import DerivedBuild, Totals, total_seconds
 from cinncache.model.entries import Entry
 

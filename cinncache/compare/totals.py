@@ -6,12 +6,13 @@ the next. Such entries count once, or no limit on a count could hold.
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
 from msgspec import Struct
 
+from cinncache.catalog.prints import Loader
 from cinncache.compare.generated import generated_of
 from cinncache.compare.units import Unit
 from cinncache.errors import Error
@@ -23,7 +24,6 @@ from cinncache.model.entries import Entry
 from cinncache.public import Internal, own_keys
 
 # Gives the computation for each digest.
-Loader = Callable[[Iterable[str | None]], Mapping[str, Computation]]
 
 LIMITS = {"gpu": "total_ns", "compile": "compile_seconds", "kernels": "kernels"}
 

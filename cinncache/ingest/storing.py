@@ -1,12 +1,16 @@
 """Derives a build from its inputs and puts it in a catalog, by the rules for joining one."""
 
+from functools import partial
+
 from sqlalchemy import Connection
 
 from cinncache.catalog import builds, shared
 from cinncache.catalog.inputs import add_inputs, drop_input, load_inputs, stored_inputs
+from cinncache.catalog.prints import parse_computations
 from cinncache.catalog.sqlite import in_memory
 from cinncache.catalog.views import BuildView, stored_builds
 from cinncache.errors import Error
+from cinncache.health.causes import causes_in_build
 from cinncache.link.build import derive_build
 from cinncache.link.inputs import Input
 from cinncache.link.journal import replay
@@ -44,7 +48,7 @@ def store_build(connection: Connection, target: Target, inputs: list[Input], alo
     else:
         return False
     add_inputs(connection, build_id, inputs)
-    builds.write_derived(connection, build_id, build)
+    _write(connection, build_id, build)
     builds.mark_latest(connection, build_id)
     if old_id is not None:
         shared.drop_unused(connection)
@@ -55,7 +59,13 @@ def derive_again(connection: Connection) -> None:
     """Derive from its stored facts each build that an older linker derived."""
     shared.outline_again(connection)
     for build_id in builds.stale_build_ids(connection):
-        builds.write_derived(connection, build_id, derive_build(sorted_again(connection, build_id)))
+        _write(connection, build_id, derive_build(sorted_again(connection, build_id)))
+
+
+def _write(connection: Connection, build_id: int, build: DerivedBuild) -> None:
+    builds.write_derived(connection, build_id, build)
+    causes = causes_in_build(build, partial(parse_computations, partial(shared.load_prints, connection)))
+    builds.write_causes(connection, build_id, ((c.kind, c.message, c.fingerprint) for c in causes))
 
 
 def sorted_again(connection: Connection, build_id: int) -> list[Input]:

@@ -113,6 +113,16 @@ class DerivedBuild(Struct, frozen=True):
     ranks: list[Rank]
 
 
+class Environment(Struct, frozen=True):
+    """What `run` saw of the program. None where it did not."""
+
+    paddle: str | None  # its version
+    commit: str | None
+    cuda: str | None  # the version that it was built for
+    device: str | None
+    flags: dict[str, str]
+
+
 class Target(Struct, frozen=True):
     """Where inputs are to be stored."""
 
@@ -122,6 +132,7 @@ class Target(Struct, frozen=True):
     date: str | None = None
     commit: str | None = None
     model: str | None = None
+    environment: Environment | None = None
 
 
 def model_in(build_name: str) -> str | None:

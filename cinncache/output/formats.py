@@ -32,10 +32,19 @@ def markdown_text(cell: Cell) -> str:
     """A code span, for anything that Markdown or HTML could take as more than text."""
     from cinncache.output.privacy import for_sharing  # its patterns take long to compile
 
-    text = "" if cell is None else escape_controls(for_sharing(str(cell)))
+    text = "" if cell is None else escape_controls(for_sharing(str(cell))).replace("\n", " ")
     if _PLAIN_CELL.fullmatch(text) and "://" not in text:
         return text
     return "`" + text.replace("`", "'").replace("|", "\\|") + "`"
+
+
+def markdown_code(lines: Iterable[str], language: str) -> str:
+    """A fenced block that no line can end."""
+    from cinncache.output.privacy import for_sharing
+
+    body = escape_controls(for_sharing("\n".join(lines)))
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", body)))
+    return f"{fence}{language}\n{body}\n{fence}"
 
 
 def as_markdown(table: Table) -> str:

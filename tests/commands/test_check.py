@@ -5,7 +5,7 @@ import lzma
 import pytest
 
 import cinncache
-from cinncache.compare.workarounds import names_to_deny
+from cinncache.health.workarounds import names_to_deny
 from tests.conftest import DATA, SAMPLES, real, real_text, save
 from tests.groups import Group, Step, chain
 from tests.logs import Log

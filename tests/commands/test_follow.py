@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cinncache.compare.health import causes_in_view
+from cinncache.health.causes import causes_in_view
 from cinncache.ingest.following import GrowingLog, Watcher
 from cinncache.ingest.storing import build_in_memory
 from tests.conftest import COMMAND, SAMPLES, real_text, save

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from cinncache.compare.differences import compare, kinds_of
 from cinncache.ir.brackets import PirSyntaxError
 from cinncache.ir.computation import normalise
+from cinncache.ir.differences import compare, kinds_of
 from cinncache.ir.groups import parse_group
 from tests.conftest import save
 from tests.groups import Step, Style, chain, change, print_group, random_group, with_step

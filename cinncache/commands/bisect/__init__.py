@@ -12,7 +12,7 @@ from cinncache.capture.environment import Wanted
 from cinncache.commands.bisect.search import Cure, NotFailingError, Search, Stage
 from cinncache.commands.bisect.trials import InterruptedTrialError, Seen, Trial, Trials
 from cinncache.commands.lookup import repro_command
-from cinncache.compare.workarounds import Workaround, count_others, names_to_deny, settings_text
+from cinncache.health.workarounds import Workaround, count_others, names_to_deny, settings_text
 from cinncache.model.matches import Match
 from cinncache.model.problems import Problem
 from cinncache.output.answers import TableAnswer

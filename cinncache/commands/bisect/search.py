@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from cinncache.compare.workarounds import ALLOW, DENY, NO_CACHE, NO_CINN, NO_DISK_CACHE, NO_KERNELS
+from cinncache.health.workarounds import ALLOW, DENY, NO_CACHE, NO_CINN, NO_DISK_CACHE, NO_KERNELS
 
 Stage = Literal["disk-cache", "cache", "ops", "kernels", "passes"]
 Env = dict[str, str]

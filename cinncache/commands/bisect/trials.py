@@ -13,9 +13,9 @@ from cinncache.capture.environment import Wanted
 from cinncache.capture.recording import Recording
 from cinncache.catalog.views import BuildView
 from cinncache.commands.bisect.search import Env, Outcome
-from cinncache.compare.health import Cause, causes_in_view
-from cinncache.compare.workarounds import CINNS_KINDS, blamed_ops, names_to_deny, settings_text
 from cinncache.errors import Error
+from cinncache.health.causes import Cause, causes_in_view
+from cinncache.health.workarounds import CINNS_KINDS, blamed_ops, names_to_deny, settings_text
 from cinncache.ingest.reading import NothingRecognisedError
 from cinncache.output.console import Screen, say
 from cinncache.output.layout import shorten

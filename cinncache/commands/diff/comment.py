@@ -3,10 +3,10 @@
 from cinncache.commands.diff import changes, suite
 from cinncache.compare.differ import Change, Diff
 from cinncache.compare.gate import SuiteDiff
-from cinncache.compare.health import Cause
-from cinncache.compare.workarounds import settings_text
+from cinncache.health.causes import Cause
+from cinncache.health.workarounds import settings_text
 from cinncache.model.entries import Entry
-from cinncache.output.formats import as_comment, markdown_table, markdown_text
+from cinncache.output.formats import as_comment, markdown_code, markdown_table, markdown_text
 from cinncache.output.layout import Cell, Table, paragraphs, shorten
 from cinncache.words import plural
 
@@ -66,8 +66,7 @@ def _details(result: Diff, verbose: bool) -> list[list[str]]:
     blocks = [markdown_table(changes.timing_table(result, _name))]
     for change in (change for change in result.changed if verbose or change.code):
         lines = change.unified() if verbose else changes.short_diff(change, _WIDTH)
-        body = [line.replace("```", "'''") for line in lines]
-        blocks += [[markdown_text(_name(change.new))], ["\n".join(["```diff", *body, "```"])]] if body else []
+        blocks += [[markdown_text(_name(change.new))], [markdown_code(lines, "diff")]] if lines else []
     notes = [f"groups that use {_name(r.entry)}: {r.old_groups} -> {r.new_groups}" for r in result.reuse]
     return [*blocks, [f"- {markdown_text(note)}" for note in notes]]
 

@@ -11,17 +11,17 @@ from cinncache.catalog.prints import load_computations
 from cinncache.catalog.views import BuildView
 from cinncache.commands.misses.savings import Miss, disk_cache, dynamic_dims, wasted_compilations
 from cinncache.commands.options import Limit
-from cinncache.compare.differences import (
+from cinncache.compare.generated import code_features, compare_generated, generated_of
+from cinncache.compare.pairing import Neighbours, Traits
+from cinncache.errors import Error
+from cinncache.ir.computation import YIELD_STORE, Computation
+from cinncache.ir.differences import (
     Difference,
     compare,
     compare_output_order,
     compare_unfingerprinted,
     kinds_of,
 )
-from cinncache.compare.generated import code_features, compare_generated, generated_of
-from cinncache.compare.pairing import Neighbours, Traits
-from cinncache.errors import Error
-from cinncache.ir.computation import YIELD_STORE, Computation
 from cinncache.ir.forms import states_outputs
 from cinncache.ir.names import hash_in, stem_in_any_era
 from cinncache.model.builds import sum_seconds

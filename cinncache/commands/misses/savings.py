@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from cinncache.catalog.views import BuildView
-from cinncache.compare.differences import Explained
 from cinncache.ir.computation import Computation
+from cinncache.ir.differences import Explained
 from cinncache.ir.names import hash_in
 from cinncache.model.builds import sum_seconds, total_seconds
 from cinncache.model.entries import Entry

@@ -20,10 +20,10 @@ from cinncache.commands.summary import Summary, summarise
 from cinncache.commands.top import CompileTimes, Top, rank_compilations, rank_entries
 from cinncache.commands.trace import ExecutorTrace, trace_build
 from cinncache.compare.differ import Diff
-from cinncache.compare.faults import collision_details
 from cinncache.compare.gate import Rules, diff_builds
 from cinncache.compare.sides import Side, whole
 from cinncache.errors import Error
+from cinncache.health.faults import collision_details
 from cinncache.ir.computation import Computation, normalise
 from cinncache.model.entries import Entry
 from cinncache.model.matches import Match

@@ -139,24 +139,22 @@ def op_text(finding: Finding) -> str | None:
     return f"op {finding.op_number}, {finding.op}" if finding.op else None
 
 
-def finding_lines(finding: Finding) -> list[str]:
+def finding_facts(finding: Finding) -> list[tuple[str, str | None]]:
     thread = None
     if finding.block and finding.thread:
         thread = f"thread {tuple(finding.thread)} of block {tuple(finding.block)}"
     seen = [sizes_text([finding.size]), finding.inputs and f"inputs {finding.inputs}"]
     return [
-        *fields(
-            [
-                (finding.kind, finding.message),
-                ("first wrong", op_text(finding)),
-                ("written by" if finding.kind == "value" else "in", thread),
-                ("seen with", ", ".join(filter(None, seen)) or None),
-                ("line", place_of(finding)),
-            ],
-            label_width=15,
-        ),
-        f"{'':17}{shorten(finding.code, 4 * width())}",
+        (finding.kind, finding.message),
+        ("first wrong", op_text(finding)),
+        ("written by" if finding.kind == "value" else "in", thread),
+        ("seen with", ", ".join(filter(None, seen)) or None),
+        ("line", place_of(finding)),
     ]
+
+
+def finding_lines(finding: Finding) -> list[str]:
+    return [*fields(finding_facts(finding), label_width=15), f"{'':17}{shorten(finding.code, 4 * width())}"]
 
 
 def _kernel_lines(kernel: KernelVerdict) -> list[str]:

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from cinncache.catalog.views import BuildView
 from cinncache.commands.verify import WORST_FIRST, Verification, op_text, verify_matches
-from cinncache.compare.health import Cause
-from cinncache.compare.workarounds import suggest
+from cinncache.health.causes import Cause
+from cinncache.health.workarounds import suggest
 from cinncache.ir.code import without_counters
 from cinncache.model.entries import Entry
 from cinncache.model.links import Evidence

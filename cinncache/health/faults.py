@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from cinncache.compare.differences import compare, compare_output_order
-from cinncache.compare.totals import Loader
+from cinncache.catalog.prints import Loader
 from cinncache.ir.computation import Computation
+from cinncache.ir.differences import compare, compare_output_order
 from cinncache.model.builds import CacheFault, Rank
 from cinncache.model.entries import Entry
 from cinncache.model.links import Evidence, each_line_once

@@ -8,9 +8,9 @@ from collections import defaultdict
 
 from cinncache import advice
 from cinncache.catalog.views import BuildView
-from cinncache.compare.health import Cause, causes_in_view
-from cinncache.compare.progress import clock
 from cinncache.errors import Error
+from cinncache.health.causes import Cause, causes_in_view
+from cinncache.health.progress import clock
 from cinncache.ingest.following import GrowingLog, Watcher
 from cinncache.ingest.storing import build_in_memory
 from cinncache.link.cache.process import seconds_between

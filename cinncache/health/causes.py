@@ -9,11 +9,10 @@ from typing import Annotated
 from msgspec import Struct
 from msgspec.structs import replace
 
-from cinncache.catalog.prints import load_computations
+from cinncache.catalog.prints import Loader, load_computations
 from cinncache.catalog.views import BuildView
-from cinncache.compare import faults
-from cinncache.compare.totals import Loader
-from cinncache.compare.workarounds import Workaround, suggest
+from cinncache.health import faults
+from cinncache.health.workarounds import Workaround, suggest
 from cinncache.ir.computation import Computation
 from cinncache.link.errors import signs
 from cinncache.model.builds import CacheFault, DerivedBuild, Rank
@@ -46,6 +45,11 @@ class Cause(View):
     @public
     def evidence(self) -> list[Evidence]:
         return each_line_once(self.problem.evidence)
+
+    @property
+    def fingerprint(self) -> str | None:
+        """Of the first group that it is surely in."""
+        return next((m.fingerprint for m in self.problem.matches if m.certainty != "candidate"), None)
 
 
 class _Run(Struct):
