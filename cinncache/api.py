@@ -84,11 +84,18 @@ class Build:
                 return commands.top.rank_compilations(view, limit)
             return commands.top.rank_entries(view, limit)
 
-    def report(self, output: Path | None = None, against: Build | None = None, *, force: bool = False) -> str:
+    def report(
+        self,
+        output: Path | None = None,
+        against: Build | None = None,
+        *,
+        kernels: bool = False,
+        force: bool = False,
+    ) -> str:
         """All of it as one HTML page, which is also written to `output` if that is given."""
         from cinncache.commands.report import write_report
 
-        return write_report(self._source, output, against._source if against else None, force)
+        return write_report(self._source, output, against._source if against else None, force, kernels)
 
     def repro(
         self,

@@ -27,7 +27,7 @@ CASES = [
     (
         ["check"],
         {
-            "": "build problems cinn_ran notes kernels unchecked hints",
+            "": "build problems cinn_ran notes kernels environment unchecked hints",
             "problems": PROBLEM,
             "problems.workaround": "env confirmed other_groups",
         },
@@ -37,7 +37,7 @@ CASES = [
     (
         ["list"],
         {
-            "": "entries hints",
+            "": "entries more hints",
             "entries": ENTRY,
             "entries.evidence": "file line role",
             "entries.kernels": "name certainty predicate grid block launches total_ns registers sizes",
@@ -101,7 +101,10 @@ CASES = [
     ),
     (
         ["misses"],
-        {"": "compilations causes seconds savings misses hints", "misses": "entry nearest kinds details"},
+        {
+            "": "compilations causes seconds savings misses more hints",
+            "misses": "entry nearest kinds details",
+        },
     ),
     (
         ["audit", SAMPLES / "wrong-hit.log"],
@@ -126,8 +129,8 @@ CASES = [
         },
     ),
     (["top", "trace.csv"], {"entries.kernels.sizes": "grid block launches total_ns"}),
-    (["top"], {"": "total_ns entries hints"}),
-    (["top", "--compile", SAMPLES / "transformer"], {"": "compile_seconds entries programs hints"}),
+    (["top"], {"": "total_ns entries more hints"}),
+    (["top", "--compile", SAMPLES / "transformer"], {"": "compile_seconds entries more programs hints"}),
     (["graph"], {"": "nodes edges", "edges": "source target certainty evidence"}),
     (
         ["trace", TRACE],

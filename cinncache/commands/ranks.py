@@ -243,17 +243,6 @@ def _differences(item: RankClass) -> int:
     return len(result.changed) + len(result.regrouped) + len(result.added) + len(result.removed) + unknown
 
 
-def differing(result: Diff) -> list[tuple[Entry, str]]:
-    """Each entry in which a class differs from the first, and how."""
-    return [
-        *((change.new, "; ".join(change.details)) for change in result.changed),
-        *((entry, "its ops are grouped in another way") for item in result.regrouped for entry in item.new),
-        *((entry, "the others lack it") for entry in result.added),
-        *((entry, "only the others have it") for entry in result.removed),
-        *((entry, "it cannot be compared") for entry in result.unknown_new),
-    ]
-
-
 def _compiling(rank: RankState) -> str:
     blamed = [m.entry for f in rank.failures for m in f.matches if m.entry in rank.unfinished]
     entries = blamed or [entry for entry in rank.unfinished if entry.stage == "begun"] or rank.unfinished

@@ -17,6 +17,7 @@ from cinncache.output.layout import (
     Cell,
     Table,
     columns,
+    compile_time,
     duration,
     head,
     paragraphs,
@@ -194,7 +195,7 @@ def compile_headline(result: CompileTimes) -> str:
     sentences = []
     if result.compile_seconds is not None:
         sentences.append(
-            f"Compiling {plural(len(result.programs), 'program')} took {seconds(result.compile_seconds)}."
+            f"Compiling {plural(len(result.programs), 'program')} took {compile_time(result.programs)}."
         )
     if result.ranked:
         own = seconds(sum(entry.compile_seconds or 0 for entry in result.ranked))
@@ -242,7 +243,7 @@ def compile_table(result: CompileTimes) -> Table:
 
 def command(
     view: BuildView,
-    compile_time: Annotated[
+    by_compile_time: Annotated[
         bool, typer.Option("--compile", help="Compile time in place of GPU time.")
     ] = False,
     limit: Limit = None,
@@ -253,6 +254,6 @@ def command(
     Example:
       cinncache top --compile samples/transformer
     """
-    if compile_time:
+    if by_compile_time:
         return TableAnswer(rank_compilations(view, limit))
     return TableAnswer(rank_entries(view, limit))

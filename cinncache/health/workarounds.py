@@ -49,7 +49,9 @@ class Workaround(Struct):
             return known
         if self.other_groups is None:
             return "these ops run as plain Paddle, and every group that has one is split"
-        others = plural(self.other_groups, "other group") if self.other_groups else "no other group"
+        if not self.other_groups:
+            return "these ops run as plain Paddle, and no other group in the log is split"
+        others = plural(self.other_groups, "other group")
         return f"these ops run as plain Paddle, which also splits {others} in the log"
 
 

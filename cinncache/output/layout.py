@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from cinncache.errors import Error
 from cinncache.ir.names import LONG_NAME, short_name
+from cinncache.model.builds import ProgramCount, total_seconds
 from cinncache.model.entries import Entry
 from cinncache.words import plural
 
@@ -61,7 +62,14 @@ def seconds(value: float | None) -> str:
     """Paddle's own line gives whole seconds, and those stay whole."""
     if value is None:
         return "unknown"
-    return f"{value:,} s" if isinstance(value, int) else f"{value:,.2f} s"
+    if isinstance(value, int):
+        return f"{value:,} s" if value else "under 1 s"
+    return f"{value:,.2f} s" if value >= 0.005 else "under 0.01 s"
+
+
+def compile_time(programs: list[ProgramCount]) -> str:
+    total = total_seconds(programs)
+    return seconds(total) + (" each" if total == 0 and len(programs) > 1 else "")
 
 
 def shorten(text: str, room: int) -> str:
@@ -191,6 +199,11 @@ def group_count(entry: Entry) -> str | None:
     if not (entry.served):
         return None
     return f"{len(entry.served)}{'' if entry.groups_complete else '+'}"
+
+
+def ranks_named(names: Namer, processes: Sequence[str]) -> str:
+    """`rank 2`, or `ranks 0-2, 4`."""
+    return f"{'ranks' if len(processes) > 1 else 'rank'} {names(processes)}"
 
 
 def namer(labels: list[str]) -> Namer:

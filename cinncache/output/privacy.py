@@ -53,6 +53,16 @@ def for_sharing(text: str) -> str:
     return _HOME.sub("...", _PATH.sub(_short_path, text))
 
 
+def shared_path(path: str) -> str:
+    """For a command: relative if it is under the current folder, or else its name. A URL loses its login."""
+    if "://" in path:
+        return re.sub(r"(?<=://)[^/]*@|\?.*", "", path)
+    relative = os.path.relpath(path)
+    if relative.split(os.sep)[0] == os.pardir or for_sharing(relative) != relative:
+        relative = os.path.basename(os.path.abspath(path))
+    return f"./{relative}" if relative.startswith(("-", "@")) else relative
+
+
 def _short_path(found: re.Match[str]) -> str:
     """A path under the current folder becomes relative. Of any other, the file's name is left."""
     path = found[0]

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -134,3 +135,11 @@ def test_bisect_under_the_launcher_reads_the_log_of_the_rank_that_crashed(cli):
     answer = json.loads(cli("bisect", "--format", "json", "--", *launcher, save("train.py", program)).out)
     assert answer["workaround"]["env"] == {"FLAGS_deny_cinn_ops": "gather"}
     assert cli(*shlex.split(answer["repro"])[1:]).status == 0
+
+
+def test_bug_report_names_the_paddle_that_a_shell_script_loaded(cli):
+    python = os.environ["PADDLE_PYTHON"]
+    cli("run", "--", "sh", "-c", f"{shlex.quote(python)} {save('train.py', FAILING_CHECK)}; exit 1")
+    ask = "import paddle; print(paddle.__version__, paddle.version.commit)"
+    version, commit = subprocess.check_output([python, "-c", ask], text=True).split()
+    assert f"- Paddle: {version}\n- Commit: {commit}\n" in cli("check", "--format", "markdown").out

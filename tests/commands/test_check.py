@@ -184,7 +184,7 @@ def test_rank_that_has_only_the_first_part_is_behind(cli):
 def test_ranks_that_only_differ_are_a_note(cli):
     job = save_ranks(compiled("exp", "sin", thread=7), compiled("exp", "sin", thread=8), compiled("sin"))
     (note,) = cli.json("check", job)["notes"]
-    assert note.startswith("2 compiled other things")
+    assert note.startswith("rank 2 compiled other things")
 
 
 def test_caught_error_belongs_to_the_compilation_that_was_open(cli):

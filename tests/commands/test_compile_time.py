@@ -70,3 +70,8 @@ def test_misses_are_sorted_by_what_they_cost(cli):
 
 def test_without_the_records_the_time_is_unknown(cli):
     assert "how long" in cli.error("top", "--compile", SAMPLES / "failed-check")
+
+
+def test_entry_of_many_leaves_says_so(cli):
+    assert "27 broadcast leaves" in cli("top", "--compile", real("full_b/broadcast")).out
+    assert "leaves" not in cli("top", "--compile", real("full_b/control")).out

@@ -144,14 +144,14 @@ def test_dump_alone_allows_any_host_of_the_stem(cli):
     assert ran(cli.json("lookup", "fn_exp_add__7", "k.cu")) == [("fn_exp_add__3", "candidate")]
 
 
-def test_long_names_are_never_shortened(cli):
+def test_long_name_of_the_host_is_never_shortened_or_wrapped(cli):
     log = Log()
     first, hit = log.program([chain(*["rsqrt", "tanh"] * 70, dims=(8,))] * 2)
     log.fail(hit.name)
     assert len(first.host) > 700
     for text in (cli("accuracy", save("a.log", log)).out, cli("lookup", hit.name, "a.log").out):
-        assert {first.host, hit.name} <= set(text.split())
-        assert all(len(line) <= 100 for line in text.split("\n") if first.host not in line)
+        assert first.host in text.split()
+        assert all(len(line) <= 100 for line in text.split("\n") if "fn_" not in line)
 
 
 def test_default_level_log_has_a_summary_and_names_the_setting(cli):

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.conftest import real, real_text, save, truth
+from tests.conftest import SAMPLES, real, real_text, save, truth
 from tests.groups import Step, Style, chain, with_step
 from tests.logs import Log
 
@@ -68,7 +68,7 @@ def test_dynamic_dim_is_advised_only_where_it_could_help(cli, programs, advised)
     for shapes in programs:
         log.program([chain("erf", "subtract", dims=dims) for dims in shapes])
     savings = cli.json("misses", save("a.log", log))["savings"]
-    assert ["3 static shapes" in text for text in savings] == ([True] if advised else [])
+    assert ["3 static shapes" in text for text in savings if "dynamic" in text] == ([True] if advised else [])
 
 
 def test_disk_hit_is_said_to_be_unknown(cli):
@@ -128,3 +128,23 @@ def test_groups_of_two_programs_would_collide_only_where_programs_share_kernels(
     log.program([BASE])
     log.program([MINUS_A])
     assert len(cli.json("audit", save("a.log", log), status=findings)["findings"]) == findings
+
+
+def test_misses_ends_with_the_real_cause_and_what_it_costs(cli):
+    answer = cli.json("misses", SAMPLES / "transformer")
+    (saving,) = answer["savings"]
+    assert "differed only in struct_name, " in saving
+    assert f"save {answer['seconds']['bookkeeping']:.2f} s" in saving
+    text = cli("misses", SAMPLES / "transformer").out
+    assert " ".join(text.split()).endswith(f"What would save time: - {saving}")
+    assert "stop_gradient" not in text
+
+
+@pytest.mark.parametrize(
+    ("name", "helps"), [("c/transformer", True), ("b/transformer", False), ("c/collide_off", False)]
+)
+def test_disk_cache_is_named_where_paddle_has_one_and_it_would_be_used(cli, name, helps):
+    assert (
+        any("FLAGS_enable_cinn_kernel_cache=1" in s for s in cli.json("misses", real(name))["savings"])
+        == helps
+    )

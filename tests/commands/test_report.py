@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import re
 import shlex
 import shutil
@@ -13,7 +14,7 @@ from pathlib import Path
 import pytest
 
 import cinncache
-from tests.conftest import SAMPLES, real, real_text, save
+from tests.conftest import DATA, SAMPLES, real, real_text, save
 from tests.groups import chain
 from tests.logs import Log, module, save_two_releases
 
@@ -100,17 +101,141 @@ def test_entry_says_that_one_leaf_runs_and_which_group_collides(cli):
     assert "subtract(op 0, input 1)" in compiled
 
 
+def cards():
+    """Those of the problems."""
+    return re.findall(r'(?s)<article class="card bad".*?</article>', Path("r.html").read_text())
+
+
+def assert_commands_work(cli, html):
+    commands = {unescape(line) for line in re.findall(r'class="command">cinncache ([^<]*)', html)}
+    assert len(commands) > 2
+    assert html.count('class="command"') == html.count('class="copy"')
+    assert [line for line in commands if "error:" in cli(*shlex.split(line)).err] == []
+
+
 @pytest.mark.parametrize("sample", ["crash.log", "ranks", "wrong-hit.log", "failed-check"])
-def test_top_links_each_trouble_to_its_entry_with_a_repro_command_that_works(cli, sample):
+def test_top_is_the_verdict_of_check_with_commands_that_work(cli, sample):
     cli("report", SAMPLES / sample, "-o", "r.html")
     Path(sample).symlink_to(SAMPLES / sample)
-    cards = re.findall(r"(?s)<article.*?</article>", Path("r.html").read_text().partition(">Totals<")[0])
-    assert cards
-    for card in cards:
-        assert 'href="#entry-' in card
-        assert (
-            cli(*shlex.split(unescape(re.search(r'class="command">cinncache ([^<]*)', card)[1]))).status == 0
+    answer, html = cli.json("check", sample, status=1), Path("r.html").read_text()
+    ((problem,), (card,)) = answer["problems"], cards()
+    assert 'href="#entry-' in card
+    assert all(name in card for name in (problem["workaround"] or {"env": ()})["env"])
+    assert re.findall(r"<dt>(\w+)", html.split("Not checked")[1].split("</dl>")[0]) == answer["unchecked"]
+    assert_commands_work(cli, html + "".join(views()))
+
+
+@pytest.mark.parametrize("name", ["my logs/a.log", "-a.log", "@a.log", "../logs/a.log"])
+def test_commands_work_whatever_the_input_is_called(cli, monkeypatch, name):
+    save("here/.keep", "")
+    monkeypatch.chdir("here")
+    path = Path(save(name, (SAMPLES / "wrong-hit.log").read_bytes())).resolve()
+    cli("report", path, "-o", "r.html")
+    html = Path("r.html").read_text()
+    monkeypatch.chdir(path.parent if name.startswith("..") else ".")
+    assert_commands_work(cli, html)
+
+
+def test_commands_of_a_report_of_standard_input_work_and_leave_the_catalog_alone(cli):
+    cli("report", "-", "-o", "r.html", stdin=(SAMPLES / "wrong-hit.log").read_bytes())
+    assert sorted(os.listdir()) == ["r.html", "r.html.db"]
+    assert_commands_work(cli, Path("r.html").read_text() + "".join(views()))
+
+
+def test_one_crash_on_sixteen_ranks_is_one_card(cli):
+    for rank in range(16):
+        save(
+            f"job/workerlog.{rank}", (SAMPLES / "crash.log").read_text().replace(" 23923 ", f" {100 + rank} ")
         )
+    cli("report", "job", "-o", "r.html")
+    (card,) = cards()
+    assert "ranks 0-15" in card
+    assert Path("r.html").read_text().count("<article") == 1
+
+
+@pytest.mark.parametrize(
+    ("path", "words"),
+    [
+        (
+            SAMPLES / "transformer",
+            "No problem found in transformer. Checked: the log of 1 process, 13 cache hits.",
+        ),
+        (real("full_b/llama.cu"), "No verdict: llama.cu.xz has no log"),
+    ],
+)
+def test_report_with_no_problem_says_whether_it_looked(cli, path, words):
+    cli("report", path, "-o", "r.html")
+    assert words in Path("r.html").read_text()
+    assert cards() == []
+
+
+def ranks_of_which_the_third_has(*ops):
+    for rank in range(4):
+        log = Log(thread=100 + rank)
+        log.program([chain(op) for op in (ops if rank == 2 else ("exp", "sin", "cos"))])
+        save(f"job/workerlog.{rank}", log)
+    return "job"
+
+
+def test_group_that_a_rank_lacks_links_to_both_sides(cli):
+    cli("report", ranks_of_which_the_third_has("exp", "cos"), "-o", "r.html")
+    (note,) = re.findall(r"(?s)<article.*?</article>", Path("r.html").read_text())
+    assert "rank 2 lacks ranks 0, 1, 3 fn_sin_" in text_of(note)
+    assert "workerlog.0#1" in views()[int(re.search(r"#entry-(\d+)", note)[1]) - 1]
+    assert 'data-filter="workerlog.2#1"' in note
+    assert cards() == []
+
+
+def test_replaced_group_stands_beside_its_successor_and_a_removed_one_has_its_ops(cli):
+    cli("report", real("relu"), "--against", real("gelu"), "-o", "r.html")
+    html = Path("r.html").read_text()
+    assert re.findall(r"<b>(replaced|added|removed)</b>", html) == [
+        "replaced",
+        "replaced",
+        "added",
+        "removed",
+        "removed",
+    ]
+    rows = [
+        tuple(map(text_of, row)) for row in re.findall(r"<pre[^>]*>(.*?)</pre><pre[^>]*>(.*?)</pre>", html)
+    ]
+    assert any("pd_op.erf" in old and "pd_op.erf" not in new for old, new in rows)
+    assert any("reduce_sum" in old and "reduce_sum" in new and old != new for old, new in rows)
+    removed = views()[int(re.search(r'data-view="(\d+)"><summary>The ops of', html)[1])]
+    assert re.search(r"op 0: \w+_op\.\w+\(", removed)
+
+
+def test_entry_has_its_problem_its_verdict_and_the_line_of_the_finding(cli):
+    cli("report", SAMPLES / "wrong-hit.log", "-o", "r.html")
+    (view,) = views()
+    assert 'href="#problem-1"' in view
+    assert "for the colliding group, the code is wrong" in text_of(view)
+    (line,) = re.findall(r'<mark class="finding".*', view)
+    assert text_of(line) == (SAMPLES / "wrong-hit.log").read_text().split("\n")[65].strip()
+
+
+def test_kernels_are_verified_only_if_asked_and_a_wrong_one_is_then_a_problem(cli):
+    save("run/a.log", real_text("full_b/control"))
+    save("run/a.cu", real_text("full_b/control.cu"))
+    cli("report", "run", "-o", "r.html")
+    assert all("not run: " in view for view in views())
+    cli("report", "run", "--kernels", "-o", "r.html")
+    assert all("the code agrees" in view for view in views())
+    cli("report", DATA / "kernels" / "grid_reduce.log.xz", "--kernels", "-o", "r.html")
+    assert ["A kernel does not compute" in card for card in cards()] == [True]
+    assert sum('class="finding"' in view for view in views()) == 1
+
+
+def test_small_things_are_worded_right(cli):
+    cli("report", SAMPLES / "failed-check", "-o", "r.html")
+    assert re.search(r"launch(es)? \S+\.cu:", text_of(views()[0]))
+    log = Log()
+    log.say("FusionOp count before lowering : *****[ 0 ]*****", "add_cinn_pass.cc:279")
+    log.say("Time of lowering and compiling program: ***** [ 0 ] ***** seconds.", "add_cinn_pass.cc:372")
+    cli("report", save("a.log", log), "-o", "r.html")
+    html = Path("r.html").read_text()
+    assert "compile time<b>under 1 s" in html
+    assert '<table id="entries"' not in html
 
 
 def test_boxes_of_real_groups_never_overlap(cli):
@@ -262,7 +387,7 @@ def test_every_heading_sorts_both_ways_and_no_column_is_empty(llama):
 
 
 @pytest.mark.browser
-def test_filter_takes_whole_ops_and_what_the_table_shows_and_survives_a_reload(cli, llama):
+def test_filter_takes_any_part_of_a_name_and_what_the_table_shows_and_survives_a_reload(cli, llama):
     entries = cli.json("list", real("full_b/llama"))["entries"]
 
     def found(text):
@@ -277,11 +402,16 @@ def test_filter_takes_whole_ops_and_what_the_table_shows_and_survives_a_reload(c
             entry["kernels"][0]["name"],
         ):
             assert entry["hash"] in found(key), key
-    assert found("ex") == []
+    for part in ("reduce", "elementwise", "ransp"):
+        assert found(part) == [entry["hash"] for entry in entries if part in entry["host_function"]] != []
+    assert found("no such thing") == []
+    assert llama.locator("#nothing").is_visible()
     with_exp = [entry["hash"] for entry in entries if "pd_op.exp" in entry["ops"]]
-    assert found("pd_op.exp") == found("exp") == with_exp
+    assert found("pd_op.exp") == with_exp
+    assert not llama.locator("#nothing").is_visible()
     llama.reload()
-    assert llama.input_value("#search") == "exp"
+    assert llama.input_value("#search") == "pd_op.exp"
+    assert llama.evaluate("document.activeElement.id") == "search"
     assert column(llama, "hash") == with_exp
     assert len(with_exp) == 3
 
@@ -313,9 +443,8 @@ def test_entry_closes_only_when_asked_and_keeps_the_place(llama):
     link.click()
     view.wait_for()
     llama.keyboard.press("Escape")
-    llama.go_back()
+    llama.wait_for_url("**/r.html")
     assert view.is_visible() is False
-    assert llama.url.endswith("r.html")
     assert llama.evaluate("scrollY") == place
     link.click()
     view.wait_for()
@@ -352,3 +481,76 @@ def test_change_among_many_opens_on_a_click(cli, visit):
     page = visit()
     page.locator(".change summary").first.click()
     assert page.locator("pre.new mark").first.inner_text() == "28"
+
+
+def focused(page):
+    return page.evaluate("document.activeElement.hash")
+
+
+@pytest.mark.browser
+def test_back_leaves_the_page_after_escape_and_the_focus_survives_a_reload(llama):
+    llama.locator("#entries a").nth(4).click()
+    llama.locator("#view dl").first.wait_for()
+    llama.reload()
+    llama.locator("#view dl").first.wait_for()
+    llama.keyboard.press("Escape")
+    llama.wait_for_url("**/r.html")
+    llama.locator('#entries a[href="#entry-5"]:focus').wait_for()
+    llama.go_back()
+    assert llama.url == "about:blank"
+
+
+@pytest.mark.browser
+def test_show_more_moves_the_focus_to_the_first_new_row(cli, visit):
+    log = Log()
+    log.program([chain("exp", dims=(n,)) for n in range(1, 210)])
+    cli("report", save("a.log", log), "-o", "r.html")
+    page = visit()
+    page.locator("#more").press("Enter")
+    assert focused(page) == "#entry-201"
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize("name", ["99", "0", "x"])
+def test_link_to_no_entry_says_so(cli, visit, name):
+    cli("report", SAMPLES / "executor" / "gather-fail.log", "-o", "r.html")
+    page = visit(f"#entry-{name}")
+    page.locator("#view").wait_for()
+    assert f'none is "{name}"' in page.inner_text("#view")
+
+
+@pytest.mark.browser
+def test_copy_puts_the_command_in_the_clipboard(cli, visit):
+    cli("report", SAMPLES / "wrong-hit.log", "-o", "r.html")
+    page = visit()
+    page.get_by_role("button", name="Copy").first.click()
+    page.get_by_role("button", name="Copied").wait_for()
+    page.locator("#search").press("Control+v")
+    assert page.input_value("#search") == "export FLAGS_enable_cinn_compile_cache=0"
+
+
+@pytest.mark.browser
+def test_large_group_is_wide_and_choosing_an_op_marks_its_lines(cli, llama):
+    llama.set_viewport_size({"width": 1280, "height": 800})
+    llama.fill("#search", "pd_op.exp")
+    llama.locator("#entries a").first.click()
+    row = llama.locator(".listing tr", has=llama.get_by_text("pd_op.exp", exact=True))
+    assert row.locator("td").first.bounding_box()["width"] > 500
+    row.get_by_role("button").click()
+    marked = llama.locator(".chosen").all_text_contents()
+    lines = llama.locator("[data-ops]").all_text_contents()
+    assert set(marked) == {line for line in lines if "cinn_nvgpu_exp" in line} != set()
+    llama.select_option("#op", "")
+    assert llama.locator(".chosen").count() == 0
+
+
+@pytest.mark.browser
+def test_link_of_a_rank_shows_its_entries_and_an_entry_leads_to_its_problem(cli, visit):
+    cli("report", ranks_of_which_the_third_has("exp", "cos"), "-o", "r.html")
+    page = visit()
+    page.get_by_role("link", name="what it did compile").click()
+    assert column(page, "process") == ["workerlog.2#1"] * 2
+    cli("report", SAMPLES / "wrong-hit.log", "-o", "r.html")
+    page.goto("about:blank")
+    visit("#entry-1").locator('#view a[href="#problem-1"]').click()
+    page.locator("#view").wait_for(state="hidden")

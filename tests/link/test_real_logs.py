@@ -68,7 +68,7 @@ def test_marked_output_that_is_not_stated_is_a_change(cli):
 def test_recompile_for_the_order_of_outputs(cli):
     answer = cli.json("misses", real("b_g3/transformer"))
     assert answer["causes"]["output-order"] == 2
-    assert "2 of 38 compilations differed only in the order of their outputs" in answer["savings"]
+    assert "2 of 38 compilations differed only in the order of their outputs" in answer["savings"][1]
 
 
 def test_print_that_hides_its_outputs_is_given_no_wrong_cause(cli):

@@ -35,6 +35,7 @@ from cinncache.output.layout import (
     namer,
     names_once,
     paragraphs,
+    ranks_named,
     remarks,
     wrap,
 )
@@ -192,8 +193,8 @@ def _notes_on_ranks(view: BuildView, names: Namer) -> list[str]:
     notes = lag_clauses(progress.behind, names)
     if progress.others:
         notes.append(
-            f"{names(progress.others)} compiled other things than the rest, as pipeline stages do: "
-            f"`{view.command('ranks')}`"
+            f"{ranks_named(names, progress.others)} compiled other things than the rest, "
+            f"as pipeline stages do: `{view.command('ranks')}`"
         )
     return notes
 

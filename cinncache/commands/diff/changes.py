@@ -187,7 +187,8 @@ def table(result: Diff) -> Table:
 
 def total_text(totals: SideTotals | None, key: str) -> str | None:
     value = getattr(totals, key, None)
-    return None if value is None else TOTALS[key][1](value)
+    each = " each" if key == "compile_seconds" and value == 0 and totals and totals.programs > 1 else ""
+    return None if value is None else TOTALS[key][1](value) + each
 
 
 def growth(totals: BothTotals, key: str) -> str | None:

@@ -6,29 +6,32 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from cinncache.advice import Setting
 from cinncache.catalog.prints import load_groups, shown_computations
 from cinncache.catalog.views import BuildView
-from cinncache.commands.accuracy import FailedCheck, explain_checks
 from cinncache.commands.audit import Audit, audit_build
-from cinncache.commands.errors import FirstCause, first_causes
 from cinncache.commands.lookup import repro_command
 from cinncache.commands.misses import Misses, explain_misses
-from cinncache.commands.ranks import Ranks, compare_ranks
-from cinncache.commands.source import symbol_origins
+from cinncache.commands.report.attention import Attention, gather_attention
+from cinncache.commands.source import LineOps, ops_of_lines, symbol_origins
 from cinncache.commands.summary import Summary, summarise
 from cinncache.commands.top import CompileTimes, Top, rank_compilations, rank_entries
-from cinncache.commands.trace import ExecutorTrace, trace_build
+from cinncache.commands.trace import trace_build
+from cinncache.commands.verify import Verification
+from cinncache.commands.verify.problems import BuildVerdicts, explain_collisions, verify_build, verify_entries
 from cinncache.compare.differ import Diff
 from cinncache.compare.gate import Rules, diff_builds
 from cinncache.compare.sides import Side, whole
 from cinncache.errors import Error
 from cinncache.health.faults import collision_details
+from cinncache.ingest.reading import Progress
 from cinncache.ir.computation import Computation, normalise
+from cinncache.ir.forms import with_outputs
 from cinncache.model.entries import Entry
 from cinncache.model.matches import Match
+from cinncache.model.verdicts import Finding
 
 _Answer = TypeVar("_Answer")
+_MOST_VERIFIED = 10  # entries with a problem, unless all are asked for
 
 
 class CollidingGroup(Struct, frozen=True):
@@ -44,32 +47,59 @@ class EntryView(Struct, frozen=True):
     computation: Computation | None  # with the symbols that its kernels use
     symbols: dict[str, str]
     colliding: list[CollidingGroup]
+    lines: dict[str, list[LineOps]]  # by kernel
+    verifications: list[Verification]  # for its own ops, and for each group that it served wrongly
+    verify: str | None  # the commands
     repro: str | None
+
+    @property
+    def verdict(self) -> str | None:
+        """None if it was not verified."""
+        seen = {own.verdict or "unknown" for own in self.verifications}
+        return next((word for word in ("wrong", "unknown", "agrees") if word in seen), None)
+
+    @property
+    def computed_ops(self) -> set[int]:
+        return {op for lines in self.lines.values() for line in lines for op in line.ops}
+
+    def findings_in(self, kernel: str) -> list[Finding]:
+        return [f for own in self.verifications for k in own.kernels if k.name == kernel for f in k.findings]
 
 
 class Report(Struct, frozen=True):
     summary: Summary
+    attention: Attention
     entries: list[EntryView]
-    errors: list[FirstCause]  # but for the failed checks
-    checks: list[FailedCheck]
-    checks_enabled: bool
-    has_cinn: bool
-    has_unchecked_hits: bool
-    ranks: Ranks | None  # only if they differ
-    audit: Audit | None
-    trace: ExecutorTrace | None
     misses: Misses | None
     top: Top | None
     compile_times: CompileTimes | None
     diff: Diff | None
+    old_ops: dict[str, Computation]  # by digest, for the entries that only the older build has
     unknown: list[str]  # what the inputs could not tell
 
 
-def _entry_views(view: BuildView) -> list[EntryView]:
+def _verifications(
+    view: BuildView, attention: Attention, verified: BuildVerdicts | None
+) -> list[Verification]:
+    if verified:
+        return verified.results
+    blamed = {
+        match.entry.id: match.entry
+        for card in attention.cards
+        for match in card.groups
+        if match.certainty != "candidate" and match.entry.has_code
+    }
+    return verify_entries(view, list(blamed.values())[:_MOST_VERIFIED]).results if blamed else []
+
+
+def _entry_views(view: BuildView, verifications: list[Verification]) -> list[EntryView]:
     entries = view.all_entries
     computations = shown_computations(view, [(entry, entry.digest) for entry in entries])
     wrong = (group.own_print for entry in entries for group in entry.served if group.differs)
     groups = load_groups(view, [*(entry.digest for entry in entries), *wrong])
+    verdicts = defaultdict(list)
+    for verification in verifications:
+        verdicts[verification.match and verification.match.entry.id].append(verification)
     views = []
     for entry, computation in zip(entries, computations, strict=True):
         own = groups.get(entry.digest or "")
@@ -77,20 +107,32 @@ def _entry_views(view: BuildView) -> list[EntryView]:
         for group in (group for group in entry.served if group.differs):
             names[group.own_print or ""].append(group.title)
         colliding = [
-            CollidingGroup(
-                who,
-                shown,
-                collision_details(normalise(own), normalise(groups[digest])),
-            )
+            CollidingGroup(who, shown, collision_details(normalise(own), normalise(groups[digest])))
             for digest, who in names.items()
             if own and (shown := shown_computations(view, [(entry, digest)])[0])
         ]
-        repro = repro_command(view, [Match(entry, "exact")])
-        views.append(EntryView(entry, computation, symbol_origins(entry, own), colliding, repro))
+        is_sure = entry.link.certainty != "candidate"
+        views.append(
+            EntryView(
+                entry,
+                computation,
+                symbol_origins(entry, own),
+                colliding,
+                ops_of_lines(entry, own),
+                verdicts[entry.id],
+                view.command("verify", entry.key) if entry.has_code and own and is_sure else None,
+                repro_command(view, [Match(entry, "exact")]),
+            )
+        )
     return views
 
 
-def gather_report(view: BuildView, against: Side | None) -> Report:
+def _old_ops(diff: Diff, old: Side) -> dict[str, Computation]:
+    entries = [*diff.removed, *(entry for item in diff.regrouped for entry in item.old)]
+    return {digest: with_outputs(own) for digest, own in old.load(entry.digest for entry in entries).items()}
+
+
+def gather_report(view: BuildView, against: Side | None, kernels: bool, progress: Progress | None) -> Report:
     unknown: list[str] = []
 
     def ask(question: Callable[[BuildView], _Answer]) -> _Answer | None:
@@ -100,29 +142,18 @@ def gather_report(view: BuildView, against: Side | None) -> Report:
             unknown.extend(error.hints[:1])
             return None
 
-    summary, checks = summarise(view), explain_checks(view)
-    audit, misses, top, trace = ask(audit_build), ask(explain_misses), ask(rank_entries), ask(trace_build)
+    audit: Audit | None = ask(audit_build)
+    summary, misses, top = summarise(view), ask(explain_misses), ask(rank_entries)
     diff = diff_builds(against, whole(view), Rules()) if against else None
-    ranks = ask(compare_ranks) if len(view.ranks) > 1 else None
+    verified = verify_build(view, progress) if kernels else None
+    attention = gather_attention(view, verified, audit, ask(trace_build))
     compile_times = ask(rank_compilations)
-    hints = [hint for check in checks for hint in check.advice]
-    hints += [hint for answer in (audit, misses, diff) if answer for hint in answer.hints]
+    hints = [hint for answer in (audit, misses, diff) if answer for hint in answer.hints]
     unknown = list(dict.fromkeys([*summary.gaps, *hints, *unknown]))
-    unknown = [hint for hint in unknown if not any(hint != other and hint in other for other in unknown)]
-    return Report(
-        summary,
-        _entry_views(view),
-        [error for error in first_causes(view) if error.kind != "accuracy"],
-        checks,
-        Setting.ACCURACY_PASS in view.totals.settings,
-        view.totals.has_cinn,
-        view.totals.has_unchecked_hits,
-        ranks if ranks and ranks.differs else None,
-        audit,
-        trace,
-        misses,
-        top,
-        compile_times,
-        diff,
-        unknown,
-    )
+    said = [*unknown, *attention.hints, *(hint for card in attention.cards for hint in card.hints)]
+    unknown = [hint for hint in unknown if sum(hint in other for other in said) == 1]
+    verifications = _verifications(view, attention, verified)
+    explain_collisions([card.cause for card in attention.cards], verifications)
+    entries = _entry_views(view, verifications)
+    old_ops = _old_ops(diff, against) if diff and against else {}
+    return Report(summary, attention, entries, misses, top, compile_times, diff, old_ops, unknown)

@@ -5,6 +5,7 @@ from os.path import commonprefix
 
 from msgspec import Struct
 
+from cinncache.commands.report.answers import EntryView
 from cinncache.model.entries import Entry
 from cinncache.output.layout import duration, group_count, seconds
 
@@ -12,35 +13,36 @@ from cinncache.output.layout import duration, group_count, seconds
 class Column(Struct, frozen=True):
     heading: str
     style: str
-    text: Callable[[Entry], object]  # None for an empty cell
-    value: Callable[[Entry], float | None] | None = None  # to sort by, where its text is no plain number
+    text: Callable[[EntryView], object]  # None for an empty cell
+    value: Callable[[EntryView], float | None] | None = None  # to sort by, where its text is no plain number
 
 
 _COLUMNS = (
-    Column("hash", "hash", lambda e: e.hash),
-    Column("computes", "words", lambda e: e.description),
-    Column("process", "process", lambda e: e.process),
-    Column("ops", "number", lambda e: e.outline.op_count if e.outline else None),
-    Column("groups", "number", group_count),
-    Column("kernels", "number", lambda e: len(e.kernels) or None),
+    Column("hash", "hash", lambda item: item.entry.hash),
+    Column("computes", "words", lambda item: item.entry.description),
+    Column("process", "process", lambda item: item.entry.process),
+    Column("verify", "verdict", lambda item: item.verdict),
+    Column("ops", "number", lambda item: item.entry.outline.op_count if item.entry.outline else None),
+    Column("groups", "number", lambda item: group_count(item.entry)),
+    Column("kernels", "number", lambda item: len(item.entry.kernels) or None),
     Column(
         "compile time",
         "number",
-        lambda e: None if e.compile_seconds is None else seconds(e.compile_seconds),
-        lambda e: e.compile_seconds,
+        lambda item: None if item.entry.compile_seconds is None else seconds(item.entry.compile_seconds),
+        lambda item: item.entry.compile_seconds,
     ),
     Column(
         "GPU time",
         "number",
-        lambda e: None if e.total_ns is None else duration(e.total_ns),
-        lambda e: e.total_ns,
+        lambda item: None if item.entry.total_ns is None else duration(item.entry.total_ns),
+        lambda item: item.entry.total_ns,
     ),
 )
 
 
-def columns(entries: list[Entry]) -> list[Column]:
+def columns(entries: list[EntryView]) -> list[Column]:
     """Those after the name that say something."""
-    has_several = len({entry.process for entry in entries}) > 1
+    has_several = len({item.entry.process for item in entries}) > 1
     return [
         column
         for column in _COLUMNS
@@ -51,7 +53,7 @@ def columns(entries: list[Entry]) -> list[Column]:
 
 def op_words(entry: Entry) -> str:
     names = [*(entry.ops or ()), *(entry.origins or ())]
-    return " ".join(dict.fromkeys(name.rpartition(".")[2] for name in names))
+    return " ".join(dict.fromkeys(names))
 
 
 def group_names(entry: Entry) -> str:

@@ -5,23 +5,20 @@ import hashlib
 import json
 import re
 import zlib
-from functools import cache, lru_cache
+from collections import defaultdict
+from functools import lru_cache
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
-from pygments.lexer import Lexer
-from pygments.lexers import get_lexer_by_name
-from pygments.token import Comment, Keyword, Name, Number, is_token_subtype
 
-from cinncache.commands import accuracy, errors, lookup, misses, ranks, summary, top, trace
+from cinncache.commands import lookup, misses, summary, top, trace, verify
 from cinncache.commands.diff import changes
-from cinncache.commands.report import dataflow, entry_table, side_by_side
-from cinncache.commands.report.answers import Report
+from cinncache.commands.report import dataflow, entry_table, side_by_side, source_view
+from cinncache.commands.report.answers import EntryView, Report
 from cinncache.ir import listing
 from cinncache.ir.dispatch import bucket_of
-from cinncache.model.builds import total_seconds
-from cinncache.model.entries import Entry, Kernel
+from cinncache.model.entries import Kernel
 from cinncache.output import layout
 from cinncache.output.layout import escape_controls
 from cinncache.output.privacy import for_sharing
@@ -31,9 +28,8 @@ from cinncache.words import plural
 
 FIRST_ROWS = 200
 _VIEWS_IN_A_PACK = 50
-_CODE = re.compile(r"`([^`]+)`|((?:\b(?:FLAGS|GLOG|CUDA)_\w+(?:='[^']*'|=[\w.]*\w)?)|(?<!\S)--[a-z][\w-]+)")
-# Only these get an element. Pygments' own formatter gives one to every bracket, at five times the size.
-_CLASSES = ((Keyword, "k"), (Number, "n"), (Comment, "c"), (Name.Builtin, "b"))
+_WHOLE_COMMAND = re.compile(r"cinncache (?!run|bisect)\w+ (?!HASH|KEY|PATH)")
+_CODE = re.compile(r"`([^`]+)`|((?:\b(?:FLAGS|GLOG|CUDA)_\w+(?:='[^']*'|=[\w.+-]*\w)?)|(?<!\S)--[a-z][\w-]+)")
 
 
 def _asset(name: str) -> Markup:
@@ -54,9 +50,15 @@ def _shared(text: str) -> str:
 
 
 def _coded(sentence: str) -> Markup:
-    """With its commands and settings as code."""
+    """With its commands and settings as code. A command that lacks nothing gets a button."""
+
+    def code(text: str) -> Markup:
+        if _WHOLE_COMMAND.match(text):
+            return Markup('<code class="command">{}</code> <button class="copy">Copy</button>').format(text)
+        return Markup("<code>{}</code>").format(text)
+
     parts = enumerate(_CODE.split(_shared(sentence)))
-    return Markup().join(Markup("<code>{}</code>").format(p) if at % 3 else escape(p) for at, p in parts if p)
+    return Markup().join(code(part) if at % 3 else escape(part) for at, part in parts if part)
 
 
 def _packs(views: list[str]) -> list[Markup]:
@@ -64,15 +66,22 @@ def _packs(views: list[str]) -> list[Markup]:
     return [Markup(base64.b64encode(zlib.compress(json.dumps(pack).encode(), 9)).decode()) for pack in packs]
 
 
-def _first_to_show(entry: Entry) -> Kernel:
-    """The one that took most time, or else the first that some size can reach."""
-    return max(
-        entry.kernels, key=lambda k: (k.total_ns or 0, not bucket_of(k.name).never_runs, bool(k.source))
-    )
+def _first_to_show(item: EntryView) -> Kernel:
+    """One that is wrong, or the one that took most time, or else the first that some size can reach."""
+
+    def rank(k: Kernel) -> tuple[int, ...]:
+        return (
+            bool(item.findings_in(k.name)),
+            k.total_ns or 0,
+            not bucket_of(k.name).never_runs,
+            bool(k.source),
+        )
+
+    return max(item.entry.kernels, key=rank)
 
 
-def html_of(report: Report) -> str:
-    """The whole report as one HTML document."""
+def html_of(report: Report, place: str | None) -> str:
+    """The whole report as one HTML document. Its commands read the file or folder `place`."""
     _shared.cache_clear()
     numbers = {view.entry.id: number for number, view in enumerate(report.entries, 1)}
     environment = Environment(
@@ -85,41 +94,35 @@ def html_of(report: Report) -> str:
     )
     environment.filters |= {
         "anchor": lambda entry: f"entry-{numbers[entry.id]}",
-        "repro": lambda entry: report.entries[numbers[entry.id] - 1].repro,
         "coded": _coded,
         "duration": layout.duration,
         "first_to_show": _first_to_show,
         "first_warnings": layout.first_warnings,
-        "highlight": highlight,
         "plural": plural,
         "seconds": layout.seconds,
         "shorten": lambda text, room: layout.shorten(_shared(text), room),
     }
-    helpers = (
-        accuracy,
-        changes,
-        dataflow,
-        entry_table,
-        errors,
-        listing,
-        lookup,
-        misses,
-        ranks,
-        side_by_side,
-        summary,
-        top,
-        trace,
-    )
+    helpers = [changes, dataflow, entry_table, listing, lookup, misses, side_by_side, source_view]
+    helpers += [summary, top, trace, verify]
     environment.globals |= {module.__name__.rpartition(".")[2]: module for module in helpers}
 
     entry, change = (environment.get_template(name) for name in ("entry.html", "change.html"))
-    views = [entry.render(item=item) for item in report.entries]
+    problems = defaultdict(list)
+    for number, card in enumerate(report.attention.cards, 1):
+        for match in card.cause.matches:
+            problems[match.entry.id].append((number, card))
+    views = [entry.render(item=item, problems=problems[item.entry.id]) for item in report.entries]
     if report.diff:
-        views += [change.render(change=item) for item in report.diff.changed]
-    script = _asset("views.js") + _asset("table.js")
+        views += [change.render(change=item) for item in (*report.diff.changed, *report.diff.replaced)]
+    old_views = {digest: number for number, digest in enumerate(report.old_ops, len(views))}
+    for computation in report.old_ops.values():
+        views.append(Markup("<pre>{}</pre>").format(_shared("\n".join(listing.listing(computation)))))
+    script = _asset("views.js") + _asset("marks.js") + (_asset("table.js") if report.entries else "")
     html = environment.get_template("report.html").render(
         report=report,
-        compile_seconds=total_seconds(report.summary.programs),
+        place=place,
+        old_views=old_views,
+        compile_time=layout.compile_time(report.summary.programs),
         version=VERSION,
         first_rows=FIRST_ROWS,
         packs=_packs(views),
@@ -129,25 +132,3 @@ def html_of(report: Report) -> str:
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     return with_digest(html, "<!-- {} -->")
-
-
-@cache
-def _lexer() -> Lexer:
-    return get_lexer_by_name("cuda")
-
-
-@lru_cache(maxsize=1 << 16)
-def _word(word: str) -> str:
-    parts = []
-    for _, token, text in _lexer().get_tokens_unprocessed(word):
-        style = next((name for kind, name in _CLASSES if is_token_subtype(token, kind)), None)
-        parts.append(f'<i class="{style}">{escape(text)}</i>' if style else str(escape(text)))
-    return "".join(parts)
-
-
-def highlight(source: str) -> Markup:
-    """Generated code has no strings or comments, and repeats few words, so each word is lexed once."""
-    lines = (line.split(" ") for line in escape_controls(source).split("\n"))
-    return Markup(
-        "\n".join(" ".join(_word(w) if len(w) < 120 else escape(w) for w in line) for line in lines)
-    )

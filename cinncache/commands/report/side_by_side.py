@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 
 from markupsafe import Markup, escape
 from msgspec import Struct
@@ -15,6 +15,7 @@ from cinncache.output.layout import escape_controls
 
 _CONTEXT = 3
 _TOKEN = re.compile(r"[\w.]+|\s+|.")
+_NUMBERED = re.compile(r"\bop [0-9]+")
 _MOST_TOKENS = 2000  # difflib is quadratic
 
 
@@ -32,15 +33,19 @@ def rows(change: Change) -> Iterator[Row]:
             listing(with_outputs(computation, outputs_in_code(computation, entry.parameters)))
             for computation, entry in zip(change.computations, (change.old, change.new), strict=True)
         )
-    shown = 0
-    for group in SequenceMatcher(None, old, new, autojunk=False).get_grouped_opcodes(_CONTEXT):
-        if omitted := group[0][1] - shown:
-            yield Row(omitted=omitted)
-        for tag, old_start, shown, new_start, new_end in group:
-            for a, b in zip_longest(old[old_start:shown], new[new_start:new_end], fillvalue=""):
-                yield Row(*_marked(a, b), is_changed=True) if tag != "equal" else Row(a, b)
-    if omitted := len(old) - shown:
-        yield Row(omitted=omitted)
+    # An op that is added renumbers those below it, and they should still stand side by side.
+    keys = [[_NUMBERED.sub("", line) for line in side] for side in (old, new)]
+    pairs = [
+        pair
+        for _, a, a_end, b, b_end in SequenceMatcher(None, keys[0], keys[1], autojunk=False).get_opcodes()
+        for pair in zip_longest(old[a:a_end], new[b:b_end], fillvalue="")
+    ]
+    near = {at + step for at, (a, b) in enumerate(pairs) if a != b for step in range(-_CONTEXT, _CONTEXT + 1)}
+    for is_near, run in groupby(enumerate(pairs), key=lambda item: item[0] in near):
+        if is_near:
+            yield from (Row(a, b) if a == b else Row(*_marked(a, b), is_changed=True) for _, (a, b) in run)
+        else:
+            yield Row(omitted=len(list(run)))
 
 
 def _marked(old: str, new: str) -> tuple[Markup, Markup]:

@@ -57,10 +57,16 @@ def _code_and_ops(match: Match) -> Hashable:
 
 
 def verify_build(view: BuildView, progress: "Progress | None" = None) -> BuildVerdicts:
+    entries = [entry for entry in view.listed_entries if entry.link.certainty != "candidate" or entry.kernels]
+    return verify_entries(view, entries, progress)
+
+
+def verify_entries(
+    view: BuildView, entries: list[Entry], progress: "Progress | None" = None
+) -> BuildVerdicts:
     from cinncache.commands.verify.plan import Planner
     from cinncache.commands.verify.running import run_tasks
 
-    entries = [entry for entry in view.listed_entries if entry.link.certainty != "candidate" or entry.kernels]
     matches = [match for entry in entries for match in _matches_of(entry)]
     planner = Planner(view, matches)
     by_match = [planner.tasks(match) for match in matches]
@@ -94,17 +100,14 @@ def with_verdicts(view: BuildView, causes: list[Cause], build: BuildVerdicts | N
     checked = list(zip(checks, verify_failed_checks(view, [cause.problem for cause in checks]), strict=True))
     wrong: dict[Hashable, Cause] = {}
     explained = []
-    for cause, result in [*checked, *((None, own) for own in (build.results if build else ()))]:
+    results = [*checked, *((None, own) for own in (build.results if build else ()))]
+    for cause, result in results:
         if not (result and result.match and (finding := result.first_finding)):
             if cause and result:
                 cause.problem.notes = [*cause.notes, verdict_note(result)]
             continue
         match = result.match
         if match.group and match.group.differs:
-            for collision in (
-                c for c in causes if c.kind == "collision" and match.entry in [m.entry for m in c.matches]
-            ):
-                collision.findings = collision.findings or [finding]
             continue
         key = match.entry.outline.structure if match.entry.outline else match.entry.id, finding.kind
         own = wrong.setdefault(key, _wrong_kernel(result, match))
@@ -119,6 +122,7 @@ def with_verdicts(view: BuildView, causes: list[Cause], build: BuildVerdicts | N
             own.problem.evidence.append(replace(cause.evidence[0], role="follows"))
             own.problem.notes.append(f"So the check of {cause.problem.name} failed.")
             own.marks |= cause.marks
+    explain_collisions(causes, [own for _, own in results if own])
     for own in wrong.values():
         own.workaround = suggest(own.problem, view, own.findings[0].op)
     others = [cause for cause in causes if not any(cause is own for own in explained)]
@@ -128,6 +132,15 @@ def with_verdicts(view: BuildView, causes: list[Cause], build: BuildVerdicts | N
         *wrong.values(),
         *(cause for cause in others if not any(cause is own for own in earlier)),
     ]
+
+
+def explain_collisions(causes: list[Cause], results: list[Verification]) -> None:
+    """Gives each what `verify` found for a group that ran the wrong kernel."""
+    collisions = {m.entry.id: cause for cause in causes if cause.kind == "collision" for m in cause.matches}
+    for result in results:
+        match, finding = result.match, result.first_finding
+        if match and finding and match.group and match.group.differs and match.entry.id in collisions:
+            collisions[match.entry.id].findings = collisions[match.entry.id].findings or [finding]
 
 
 def _wrong_kernel(result: Verification, match: Match) -> Cause:

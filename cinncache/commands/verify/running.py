@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import as_completed
 from contextlib import nullcontext
+from weakref import WeakKeyDictionary
 
 from cinncache.catalog.keys import key_for
 from cinncache.catalog.views import BuildView
@@ -20,6 +21,8 @@ from cinncache.processes import usable_cores, workers
 _WORTH_A_POOL = 6  # kernels
 _LARGE_ELEMENTS = 1 << 22
 _LARGE_AT_ONCE = 2  # each may take gigabytes
+# A view serves one command, with one seed and one file of inputs. That may ask about a kernel several times.
+_KNOWN: WeakKeyDictionary[BuildView, dict[Hashable, KernelVerdict]] = WeakKeyDictionary()
 
 
 def _is_large(job: Job) -> bool:
@@ -65,10 +68,15 @@ def run_tasks(
 ) -> list[KernelVerdict]:
     """A verdict for each."""
     keys = [(task.code, task.own_print, str(task.job and task.job.sizes)) for task in tasks]
-    jobs: dict[Hashable, Job] = {key: task.job for key, task in zip(keys, tasks, strict=True) if task.job}
+    verdicts = _KNOWN.setdefault(view, {})
+    pairs = zip(keys, tasks, strict=True)
+    jobs: dict[Hashable, Job] = {key: task.job for key, task in pairs if task.job and key not in verdicts}
     with progress(len(jobs)) if progress else nullcontext() as advance:
-        verdicts = _judge_all(jobs, advance or (lambda _: None))
-    return [_placed(view, task, verdicts.get(key)) for key, task in zip(keys, tasks, strict=True)]
+        verdicts |= _judge_all(jobs, advance or (lambda _: None))
+    return [
+        _placed(view, task, verdicts.get(key) if task.job else None)
+        for key, task in zip(keys, tasks, strict=True)
+    ]
 
 
 def _placed(view: BuildView, task: Task, shared: KernelVerdict | None) -> KernelVerdict:

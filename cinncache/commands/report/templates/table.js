@@ -17,27 +17,25 @@ const rows = Array.from(table.tBodies[0].rows, (row) => {
   return {
     row,
     values: headings.map((heading, at) => (heading.classList.contains("number") ? parseFloat(row.cells[at].dataset.value ?? texts[at]) : texts[at])),
-    words: new Set([...ops, ...wordsOf(texts.join(" "))]),
-    places: `${row.dataset.process} ${texts.join(" ").match(/ near (\S+)/)?.[1] ?? ""}`.toLowerCase(),
-    text: [...texts, row.dataset.fingerprint, ...endings.map((ending) => name.slice(0, shared) + ending)].join(" ").toLowerCase(),
+    ops,
+    text: [...texts, ...ops, row.dataset.process, row.dataset.fingerprint, ...endings.map((ending) => name.slice(0, shared) + ending)]
+      .join(" ")
+      .toLowerCase(),
   };
 });
 byId("op-names").append(...Array.from(opNames).sort().map((op) => new Option(op)));
 
-// An op's name must match whole. Any other word may be a part of a name, a hash or a cell.
-function testFor(typed) {
-  const word = typed.replace(/^\w+_op\./, "");
-  if (opNames.has(word) || word !== typed) return (item) => item.words.has(word);
-  if (/^[a-z]+$/.test(word) && word !== "fn") return (item) => item.words.has(word) || item.places.includes(word);
-  const parts = word.replace(/_?_cond_.*|_cloned_\d+.*/, "").split(/\.\.\.|\u2026/);
-  return (item) => item.places.includes(word) || parts.every((part) => item.text.includes(part));
+// A word may be any part of a name, a hash or a cell. An op's whole name, with its dialect, means only that op.
+function testFor(word) {
+  if (opNames.has(word)) return (item) => item.ops.includes(word);
+  const parts = word.replace(/(?<=.)(?:_?_cond_.*|_cloned_\d+.*)/, "").split(/\.\.\.|\u2026/);
+  return (item) => parts.every((part) => item.text.includes(part));
 }
 
 const collator = new Intl.Collator("en", { numeric: true });
 const isEmpty = (value) => value === "" || Number.isNaN(value);
 const memory = `cinncache ${location.pathname}`;
-const state = { filter: "", column: null, descending: false };
-let limit = pageSize;
+const state = { filter: "", column: null, descending: false, limit: pageSize, focus: null };
 let sorted = rows;
 
 function sortRows() {
@@ -63,11 +61,14 @@ function reveal(row) {
 }
 
 function showRows() {
+  const { limit } = state;
   const tests = wordsOf(state.filter).map(testFor);
   const matching = sorted.filter((item) => tests.every((test) => test(item)));
   const shown = matching.slice(0, limit).map((item) => item.row);
   shown.forEach(reveal);
   table.tBodies[0].replaceChildren(...shown);
+  table.hidden = !matching.length;
+  byId("nothing").hidden = !table.hidden;
   more.hidden = matching.length <= limit;
   byId("shown").textContent = `${matching.length} of ${rows.length}` + (more.hidden ? "" : `, first ${limit} shown`);
 }
@@ -80,17 +81,20 @@ function withStorage(action) {
 }
 
 function change(update) {
-  Object.assign(state, update);
-  withStorage((storage) => storage.setItem(memory, JSON.stringify(state)));
+  Object.assign(state, { limit: pageSize }, update);
   if ("column" in update) sortRows();
-  limit = pageSize;
   showRows();
 }
 
 search.addEventListener("input", () => change({ filter: search.value }));
 more.addEventListener("click", () => {
-  limit *= 5;
-  showRows();
+  const firstNew = state.limit;
+  change({ limit: state.limit * 5 });
+  table.tBodies[0].rows[firstNew].querySelector("a").focus();
+});
+addEventListener("click", (event) => {
+  const filter = event.target.closest("a[data-filter]")?.dataset.filter;
+  if (filter) change({ filter: (search.value = filter) });
 });
 headings.forEach((heading, column) =>
   heading.addEventListener("click", () =>
@@ -104,7 +108,14 @@ addEventListener("keydown", (event) => {
   }
 });
 
+const controls = () => Array.from(document.querySelectorAll("main :is(a, button, input, summary)"));
+addEventListener("pagehide", () => {
+  state.focus = controls().indexOf(document.activeElement);
+  withStorage((storage) => storage.setItem(memory, JSON.stringify(state)));
+});
+
 withStorage((storage) => Object.assign(state, JSON.parse(storage.getItem(memory))));
 search.value = state.filter;
 sortRows();
 showRows();
+controls()[state.focus]?.focus({ preventScroll: true });
