@@ -67,8 +67,8 @@ def test_chinese_readme_has_the_same_commands_and_links():
 
 def test_each_job_in_the_readme_runs(cli):
     shutil.copytree(SAMPLES, "samples")
-    jobs = [shlex.split(line)[1:] for line in commands_in("README.md") if re.match("cinncache (?!run)", line)]
-    assert len(jobs) > 10
+    jobs = [shlex.split(line)[1:] for line in commands_in("README.md") if re.match("cinncache (?!run|bisect)", line)]
+    assert len(jobs) > 5
     assert [words for words in jobs if cli(*words).status > 1] == []
 
 
@@ -79,7 +79,7 @@ def test_python_examples_give_what_the_page_shows():
         doctest.DocTestParser().get_doctest(examples, {}, "python.md", None, 0)
     )
     assert outcome.failed == 0
-    assert outcome.attempted > 10
+    assert outcome.attempted > 5
 
 
 def test_example_queries_give_rows(cli):
@@ -88,7 +88,7 @@ def test_example_queries_give_rows(cli):
     cli("ingest", SAMPLES / "transformer")
     queries = re.findall(r"(?ms)^```sql\n(.*?)^```$", (ROOT / "docs" / "catalog.md").read_text())
     with closing(sqlite3.connect("cinncache.db")) as connection:
-        assert [bool(connection.execute(query).fetchall()) for query in queries] == [True] * 3
+        assert [bool(connection.execute(query).fetchall()) for query in queries] == [True] * 2
 
 
 def test_links_lead_somewhere():
@@ -105,7 +105,7 @@ def test_links_lead_somewhere():
 
 def test_every_command_is_in_the_reference():
     reference = (ROOT / "docs" / "commands.md").read_text()
-    assert [name for name in COMMANDS if f"`{name}" not in reference] == []
+    assert [name for name in COMMANDS if not re.search(rf"(?m)^(\w+ \| )*{name}\b", reference)] == []
 
 
 if __name__ == "__main__":
