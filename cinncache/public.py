@@ -7,7 +7,7 @@ import math
 import reprlib
 from collections.abc import Callable
 from functools import cache
-from typing import Annotated, Any, TypeVar, get_type_hints
+from typing import Annotated, Any, ClassVar, TypeVar, get_origin, get_type_hints
 
 from msgspec import Struct
 
@@ -39,7 +39,9 @@ def _layout(kind: type) -> tuple[tuple[str, ...], dict[str, Shows]]:
     """The type's own keys, and the fields that lend it more."""
     annotations = get_type_hints(kind, include_extras=True)
     marks = {
-        name: getattr(hint, "__metadata__", [None])[0] for name, hint in annotations.items() if name[0] != "_"
+        name: getattr(hint, "__metadata__", [None])[0]
+        for name, hint in annotations.items()
+        if name[0] != "_" and get_origin(hint) is not ClassVar
     }
     members = (member for base in reversed(kind.__mro__) for member in vars(base).items())
     properties = [name for name, value in members if hasattr(getattr(value, "fget", None), "is_public")]

@@ -67,7 +67,11 @@ def test_chinese_readme_has_the_same_commands_and_links():
 
 def test_each_job_in_the_readme_runs(cli):
     shutil.copytree(SAMPLES, "samples")
-    jobs = [shlex.split(line)[1:] for line in commands_in("README.md") if re.match("cinncache (?!run|bisect)", line)]
+    jobs = [
+        shlex.split(line)[1:]
+        for line in commands_in("README.md")
+        if re.match("cinncache (?!run|bisect)", line)
+    ]
     assert len(jobs) > 5
     assert [words for words in jobs if cli(*words).status > 1] == []
 

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Collection, Iterable, Mapping
 
+from isal import isal_zlib
 from msgspec.structs import astuple
 from sqlalchemy import Connection, bindparam, delete, exists, or_, select, update
 
@@ -62,7 +63,7 @@ def keep_computations(
         (
             row_id,
             digest,
-            _packed(prints[digest]),
+            isal_zlib.compress(prints[digest].encode(), 1),
             LINKER_VERSION,
             *_outline_row(outlines[digest]),
         )
@@ -71,12 +72,6 @@ def keep_computations(
     insert_rows(connection, schema.computations, rows)
     _insert_ops(connection, {row_id: outlines[digest] for digest, row_id in added.items()})
     return held | added
-
-
-def _packed(text: str) -> bytes:
-    """A print is small, and a small window takes half the time to set up."""
-    packer = zlib.compressobj(1, zlib.DEFLATED, 13, 5)
-    return packer.compress(text.encode()) + packer.flush()
 
 
 def _outline_row(outline: Outline | Unparsed) -> Row:

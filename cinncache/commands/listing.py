@@ -27,6 +27,7 @@ _COUNTS = ("groups", "kernels", "ops")
 class Listing(ListResult, list[Entry]):
     """The answer of `list`: a list of entries, with `hints`."""
 
+    WIDE_COLUMNS = ("fingerprint", "groups", "ops")
     hints: list[str]
     more: int  # that the limit left out
     limit: Internal[int | None]

@@ -41,7 +41,7 @@ class Prints:
         if isinstance(outline, Unparsed):
             return outline.reason
         if outline and name:
-            key = (outline.digest, name.rstrip("0123456789"))  # less its counter
+            key = (outline.digest, name.rstrip("0123456789").rstrip("_"))  # less its counter
             if key not in self._spelled:
                 self._spelled[key] = spells(name, outline.op_names)
             if not self._spelled[key]:

@@ -12,6 +12,7 @@ from itertools import filterfalse
 from operator import sub
 from typing import Any
 
+from isal import isal_zlib  # it writes zlib's format, several times faster
 from msgspec import json
 from msgspec.structs import replace
 
@@ -78,7 +79,7 @@ class JournalWriter:
     def _flush(self) -> None:
         if self._order:
             gaps = list(map(sub, self._lines, [0, *self._lines]))
-            self._chunks.append(zlib.compress(json.encode((self._rows, self._order, gaps)), 1))
+            self._chunks.append(isal_zlib.compress(json.encode((self._rows, self._order, gaps)), 1))
         self._rows, self._order, self._lines, self._known = [], [], [], {}
         self._repeated = {}
         self._size = 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from html import escape
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from cinncache.output.layout import Cell, Table, escape_controls, shorten
 from cinncache.public import Record
@@ -13,7 +13,7 @@ _Table = TypeVar("_Table", bound=Callable[..., Table])
 _TEXTS: dict[type, Callable[[Any], str]] = {}
 _TABLES: dict[type, Callable[[Any], Table]] = {}
 _REPR_LINES, _HTML_LINES, _HTML_ROWS = 6, 60, 20
-_LONGEST_LINE, _LONGEST_CELL = 120, 80
+_LONGEST_LINE, _LONGEST_WORDS, _LONGEST_NAME = 120, 70, 36
 
 
 def text_for(kind: type["Result"]) -> Callable[[_Text], _Text]:
@@ -78,14 +78,16 @@ class ListResult(TableResult):
     """A result that is mainly a list, so a notebook shows its table."""
 
     __slots__ = ()
-    HAS_HEADLINE = False  # its text starts with a sentence about all its rows
+    HAS_HEADLINE: ClassVar[bool] = False  # its text starts with a sentence about all its rows
+    WIDE_COLUMNS: ClassVar[tuple[str, ...]] = ()  # that would push the rest off the screen
 
     def _repr_html_(self) -> str:
         table = table_of(self)
         if not table.rows:
             return super()._repr_html_()
         rows = table.rows[:_HTML_ROWS]
-        filled = [at for at in range(len(table.headers)) if any(row[at] not in (None, "") for row in rows)]
+        narrow = (at for at, header in enumerate(table.headers) if header not in self.WIDE_COLUMNS)
+        filled = [at for at in narrow if any(row[at] not in (None, "") for row in rows)]
         head = "".join(f"<th>{table.headers[at]}</th>" for at in filled)
         body = "".join(f"<tr>{''.join(_cell(row[at]) for at in filled)}</tr>" for row in rows)
         notes = _rest(table.rows[_HTML_ROWS:], "row", "rows()")
@@ -110,13 +112,14 @@ def _rest(items: Sequence[object], noun: str, how: str) -> list[str]:
 
 def _cell(value: Cell) -> str:
     if isinstance(value, str):
-        return f'<td style="text-align: left">{escape(shorten(_shown(value), _LONGEST_CELL))}</td>'
-    return f"<td>{'' if value is None else value}</td>"
+        text = shorten(_shown(value), _LONGEST_WORDS if " " in value else _LONGEST_NAME)
+        return f'<td style="text-align: left">{escape(text)}</td>'
+    return f"<td>{'' if value is None else round(value, 3)}</td>"
 
 
 def _pre(lines: Sequence[str]) -> str:
     text = escape(_shown("\n".join(lines)))
-    return f'<pre style="white-space: pre-wrap; overflow-wrap: anywhere">{text}</pre>' if lines else ""
+    return f'<pre style="font-family: monospace; white-space: pre-wrap">{text}</pre>' if lines else ""
 
 
 def _block(html: str) -> str:
