@@ -138,7 +138,7 @@ def test_commands_work_whatever_the_input_is_called(cli, monkeypatch, name):
 
 def test_commands_of_a_report_of_standard_input_work_and_leave_the_catalog_alone(cli):
     cli("report", "-", "-o", "r.html", stdin=(SAMPLES / "wrong-hit.log").read_bytes())
-    assert sorted(os.listdir()) == ["r.html", "r.html.db"]
+    assert sorted(os.listdir()) == ["cinncache-runs", "r.html"]
     assert_commands_work(cli, Path("r.html").read_text() + "".join(views()))
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cinncache.capture.folders import timestamped_name
+from cinncache.capture.folders import RUNS, timestamped_name
 from cinncache.catalog.views import BuildView
 from cinncache.commands.ingest import ingest
 from cinncache.commands.options import Force, OneBuild, Output, open_sources
@@ -41,17 +41,20 @@ def write_report(
 
 def _share_paths(view: BuildView) -> str | None:
     """Keeps private folders out of the page's commands. Returns the path that those commands then need."""
-    view.paths = [shared_path(path) for path in view.paths]
+    view.paths = [path if path == STDIN else shared_path(path) for path in view.paths]
     view.options = [*view.options[:1], *map(shared_path, view.options[1:])]
     return next((path for path in [*view.paths[:1], *view.options[1:]] if "://" not in path), None)
 
 
-def _stored_beside(output: str) -> Source:
-    """Standard input cannot be read again, so the page's commands need a catalog of it."""
-    is_file = output != STDOUT and (os.path.isfile(output) or not os.path.exists(output))
-    store, name = Store(f"{output if is_file else 'report'}.db"), timestamped_name("stdin")
+def _stored_input() -> Source:
+    """Standard input cannot be read again, so the page's commands need a catalog of it.
+
+    That is not put beside the page, whose folder may be published.
+    """
+    os.makedirs(RUNS, exist_ok=True)
+    store, name = Store(os.path.join(RUNS, "stdin.db")), f"{timestamped_name('stdin')}-{os.getpid()}"
     warn(ingest(store, [STDIN], Target(name, replace=True), progress=progress).warnings)
-    say("note", f"the report's commands read the input from {store.path}, in which nothing is masked")
+    say("note", f"the report's commands read the input from {store.path}")
     return StoredSource(store, name)
 
 
@@ -69,14 +72,15 @@ def command(
 ) -> None:
     """Write all of it as one HTML file.
 
-    The file opens offline and loads nothing. Standard input is also stored, in FILE.db, for its commands.
+    The file opens offline and loads nothing. Standard input is stored in cinncache-runs/, for its commands.
 
     \b
     Example:
       cinncache report samples/failed-check -o report.html
     """
     refuse_input(output, [store.address])
-    new = _stored_beside(output) if build == STDIN else open_sources(store, build)[0]
+    can_store = os.access(RUNS if os.path.exists(RUNS) else os.curdir, os.W_OK)
+    new = _stored_input() if build == STDIN and can_store else open_sources(store, build)[0]
     write_report(new, output, open_sources(store, against)[0] if against else None, force, kernels, verifying)
     if output == STDOUT:
         write_bytes(b"")
