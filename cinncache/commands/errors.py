@@ -14,8 +14,7 @@ from cinncache.errors import Error
 from cinncache.health.workarounds import Workaround, suggest
 from cinncache.link.errors import signs
 from cinncache.model.entries import Entry
-from cinncache.model.links import Evidence, each_line_once
-from cinncache.model.problems import Problem, first_cause_first
+from cinncache.model.problems import Problem, WholeProblem, first_cause_first
 from cinncache.output.answers import TableAnswer
 from cinncache.output.layout import (
     Table,
@@ -31,7 +30,7 @@ from cinncache.output.layout import (
     wrap,
 )
 from cinncache.output.results import TableResult, table_for, text_for
-from cinncache.public import Internal, Shows, View, public
+from cinncache.public import Internal, Shows, public
 from cinncache.words import plural
 
 _MOST_ERRORS = 20
@@ -39,7 +38,7 @@ _MOST_ENTRIES = 8
 _MOST_FRAMES = 6
 
 
-class FirstCause(View):
+class FirstCause(WholeProblem):
     problem: Annotated[
         Problem, Shows("kind", "count", "processes", "matches", "python_line", "frames", "notes")
     ]
@@ -52,21 +51,11 @@ class FirstCause(View):
 
     @property
     @public
-    def message(self) -> str:
-        return self.problem.message or self.problem.headline
-
-    @property
-    @public
     def process(self) -> str | None:
         """None if it could be any of `processes`."""
         if not (self.problem.process_is_known):
             return None
         return next(iter(self.problem.processes), None)
-
-    @property
-    @public
-    def evidence(self) -> list[Evidence]:
-        return each_line_once(self.problem.evidence)
 
 
 class Errors(TableResult, Struct, frozen=True):

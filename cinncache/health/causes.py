@@ -17,17 +17,16 @@ from cinncache.ir.computation import Computation
 from cinncache.link.errors import signs
 from cinncache.model.builds import CacheFault, DerivedBuild, Rank
 from cinncache.model.entries import Entry
-from cinncache.model.links import Evidence, each_line_once
-from cinncache.model.problems import Problem, first_cause_first
+from cinncache.model.problems import Problem, WholeProblem, first_cause_first
 from cinncache.model.verdicts import Finding
-from cinncache.public import Internal, Shows, View, public
+from cinncache.public import Internal, Shows
 from cinncache.words import plural
 
 _VARIES = re.compile(r"0x[0-9a-f]+|[0-9]+|(?<=_)_[0-9]*\b")  # between ranks, and between runs
 _ORDER = ("incomplete-cache", "collision", "error", "silent-rank", "unfinished", "lost peer")
 
 
-class Cause(View):
+class Cause(WholeProblem):
     """One of `check`'s problems. It has the processes, groups and lines of all that it stands for."""
 
     problem: Annotated[Problem, Shows("kind", "processes", "matches", "notes", "python_line")]
@@ -35,16 +34,6 @@ class Cause(View):
     next: str | None = None  # the command to run
     workaround: Workaround | None = None
     findings: list[Finding] = []  # of `verify`
-
-    @property
-    @public
-    def message(self) -> str:
-        return self.problem.message or self.problem.headline
-
-    @property
-    @public
-    def evidence(self) -> list[Evidence]:
-        return each_line_once(self.problem.evidence)
 
     @property
     def fingerprint(self) -> str | None:

@@ -6,8 +6,9 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from cinncache.model.links import Evidence, new_id
+from cinncache.model.links import Evidence, each_line_once, new_id
 from cinncache.model.matches import Match
+from cinncache.public import View, public
 
 # compile: CINN failed to compile. kernel: one of its kernels failed. op: another op did.
 # accuracy: a check failed. fatal: any other error. `audit` finds the next four.
@@ -89,6 +90,22 @@ class Problem(Struct):
             "\n"
         )
         return next(filter(_DIAGNOSTIC.search, lines), lines[0]).strip()
+
+
+class WholeProblem(View):
+    """A view that always has a message, and each line of evidence once."""
+
+    problem: Problem
+
+    @property
+    @public
+    def message(self) -> str:
+        return self.problem.message or self.problem.headline
+
+    @property
+    @public
+    def evidence(self) -> list[Evidence]:
+        return each_line_once(self.problem.evidence)
 
 
 def first_cause_first(failures: list[Problem]) -> list[Problem]:

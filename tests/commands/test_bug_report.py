@@ -16,7 +16,7 @@ def markdown(cli, *words):
 
 
 def test_wrong_hit_has_both_groups_the_line_and_the_workaround(cli):
-    text = markdown(cli, SAMPLES / "wrong-hit.log", "--kernels")
+    text = markdown(cli, SAMPLES / "wrong-hit.log")
     parts = [
         "### The cache served the wrong kernel",
         "op 1: pd_op.subtract(op 0, input 1)",

@@ -1,5 +1,8 @@
 """Is anything wrong with this run?"""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Annotated, Literal
 
 import typer
@@ -8,10 +11,8 @@ from msgspec import Struct
 from cinncache import advice
 from cinncache.catalog.gaps import source_hints
 from cinncache.catalog.keys import key_for
-from cinncache.catalog.prints import shown_computations
 from cinncache.catalog.views import BuildView
 from cinncache.commands.causes import BISECT, cause_lines, distinct_groups
-from cinncache.commands.check import bug_report
 from cinncache.commands.lookup import repro_command
 from cinncache.commands.options import OneBuild, open_sources
 from cinncache.commands.ranks import lag_clauses
@@ -19,10 +20,8 @@ from cinncache.commands.verify import counts_text
 from cinncache.commands.verify.problems import BuildVerdicts, verify_build, with_verdicts
 from cinncache.errors import Error
 from cinncache.health.causes import Cause, causes_in_view
-from cinncache.health.faults import colliding_prints
 from cinncache.health.progress import progress_of
 from cinncache.health.workarounds import settings_text
-from cinncache.ir.listing import listing
 from cinncache.model.builds import Environment
 from cinncache.model.verdicts import LIMITS, Verdict
 from cinncache.output.answers import TableAnswer
@@ -46,10 +45,6 @@ from cinncache.words import plural
 
 Unchecked = Literal["collisions", "accuracy", "kernels"]
 _MOST_PROBLEMS = 10
-_COLLIDING = (  # where it is known which group was compiled, and where it is not
-    ["The ops that the kernel was compiled for:", "The ops of the group that ran it:"],
-    ["The ops of one group:", "The ops of another, which shares its kernel:"],
-)
 
 
 class Check(TableResult, Struct):
@@ -65,7 +60,6 @@ class Check(TableResult, Struct):
     other_hints: Internal[list[str]]
     kernels: dict[Verdict, int] | None  # None unless they were verified
     environment: Environment | None  # None unless `run` stored it
-    listings: Internal[dict[int, list[tuple[str, list[str]]]]]  # by entry: its ops, each list with a caption
 
     @property
     @public
@@ -109,21 +103,8 @@ def verdict(view: BuildView, problems: list[Cause], verified: BuildVerdicts | No
     if warnings := view.remarks.warnings:
         notes.append(f"the inputs have {plural(len(warnings), 'warning')}, so something may be missing")
     hints = view.unread_errors + ([] if totals.has_cinn else advice.WHY_NO_CINN)
-    has_run, listings = totals.has_cinn or None, _listings(view, problems)
-    return Check(
-        view.name, problems, has_run, notes, gaps, looked_at, ranks, hints, counts, view.environment, listings
-    )
-
-
-def _listings(view: BuildView, problems: list[Cause]) -> dict[int, list[tuple[str, list[str]]]]:
-    listings = {}
-    for cause in problems[: bug_report.MOST_PROBLEMS]:
-        for entry in (m.entry for m in distinct_groups(cause)[: bug_report.MOST_GROUPS] if m.entry.digest):
-            digests = colliding_prints(entry)[:2]
-            shown = filter(None, shown_computations(view, [(entry, digest) for digest in digests]))
-            captions = ["Its ops:"] if len(digests) == 1 else _COLLIDING[entry.ops_source == "served"]
-            listings[entry.id] = list(zip(captions, map(listing, shown), strict=True))
-    return listings
+    has_run = totals.has_cinn or None
+    return Check(view.name, problems, has_run, notes, gaps, looked_at, ranks, hints, counts, view.environment)
 
 
 def _require_a_run(view: BuildView) -> None:
@@ -257,14 +238,22 @@ def command(
     Example:
       cinncache check samples/wrong-hit.log
     """
+    open_view: Callable[[], AbstractContextManager[BuildView]]
     if follow:
         from cinncache.commands.check.follow import follow_job
 
-        view, causes = follow_job(build)
-        result = verdict(view, causes, verify_build(view, verifying) if kernels else None)
+        followed, causes = follow_job(build)
+        open_view = partial(nullcontext, followed)
     else:
-        with open_sources(store, build)[0].open() as view:
-            result = verdict(view, causes_in_view(view), verify_build(view, verifying) if kernels else None)
-    return TableAnswer(
-        result, fails=bool(result.problems), markdown=lambda own: bug_report.markdown(own, headline(own))
-    )
+        open_view = open_sources(store, build)[0].open
+    with open_view() as view:
+        problems = causes if follow else causes_in_view(view)
+        result = verdict(view, problems, verify_build(view, verifying) if kernels else None)
+
+    def markdown(result: Check) -> str:
+        from cinncache.commands.check.bug_report import bug_report
+
+        with open_view() as view:
+            return bug_report(view, result, headline(result))
+
+    return TableAnswer(result, fails=bool(result.problems), markdown=markdown)

@@ -17,7 +17,7 @@ from cinncache.commands.summary import Summary, summarise
 from cinncache.commands.top import CompileTimes, Top, rank_compilations, rank_entries
 from cinncache.commands.trace import trace_build
 from cinncache.commands.verify import Verification
-from cinncache.commands.verify.problems import BuildVerdicts, explain_collisions, verify_build, verify_entries
+from cinncache.commands.verify.problems import verify_blamed, verify_build
 from cinncache.compare.differ import Diff
 from cinncache.compare.gate import Rules, diff_builds
 from cinncache.compare.sides import Side, whole
@@ -31,7 +31,6 @@ from cinncache.model.matches import Match
 from cinncache.model.verdicts import Finding
 
 _Answer = TypeVar("_Answer")
-_MOST_VERIFIED = 10  # entries with a problem, unless all are asked for
 
 
 class CollidingGroup(Struct, frozen=True):
@@ -76,20 +75,6 @@ class Report(Struct, frozen=True):
     diff: Diff | None
     old_ops: dict[str, Computation]  # by digest, for the entries that only the older build has
     unknown: list[str]  # what the inputs could not tell
-
-
-def _verifications(
-    view: BuildView, attention: Attention, verified: BuildVerdicts | None
-) -> list[Verification]:
-    if verified:
-        return verified.results
-    blamed = {
-        match.entry.id: match.entry
-        for card in attention.cards
-        for match in card.groups
-        if match.certainty != "candidate" and match.entry.has_code
-    }
-    return verify_entries(view, list(blamed.values())[:_MOST_VERIFIED]).results if blamed else []
 
 
 def _entry_views(view: BuildView, verifications: list[Verification]) -> list[EntryView]:
@@ -152,8 +137,7 @@ def gather_report(view: BuildView, against: Side | None, kernels: bool, progress
     unknown = list(dict.fromkeys([*summary.gaps, *hints, *unknown]))
     said = [*unknown, *attention.hints, *(hint for card in attention.cards for hint in card.hints)]
     unknown = [hint for hint in unknown if sum(hint in other for other in said) == 1]
-    verifications = _verifications(view, attention, verified)
-    explain_collisions([card.cause for card in attention.cards], verifications)
-    entries = _entry_views(view, verifications)
+    causes = [card.cause for card in attention.cards]
+    entries = _entry_views(view, verified.results if verified else verify_blamed(view, causes))
     old_ops = _old_ops(diff, against) if diff and against else {}
     return Report(summary, attention, entries, misses, top, compile_times, diff, old_ops, unknown)

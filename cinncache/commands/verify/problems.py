@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from cinncache.catalog.views import BuildView
+from cinncache.commands.causes import distinct_groups
 from cinncache.commands.verify import WORST_FIRST, Verification, op_text, verify_matches
 from cinncache.health.causes import Cause
 from cinncache.health.workarounds import suggest
@@ -20,6 +21,8 @@ from cinncache.model.verdicts import KernelVerdict, Verdict
 
 if TYPE_CHECKING:
     from cinncache.ingest.reading import Progress
+
+_MOST_BLAMED = 10
 
 
 class BuildVerdicts(Struct):
@@ -58,10 +61,23 @@ def _code_and_ops(match: Match) -> Hashable:
 
 def verify_build(view: BuildView, progress: "Progress | None" = None) -> BuildVerdicts:
     entries = [entry for entry in view.listed_entries if entry.link.certainty != "candidate" or entry.kernels]
-    return verify_entries(view, entries, progress)
+    return _verify_entries(view, entries, progress)
 
 
-def verify_entries(
+def verify_blamed(view: BuildView, causes: list[Cause]) -> list[Verification]:
+    """Verifies the first few entries that these problems are surely in. A collision gets its finding."""
+    blamed = {
+        match.entry.id: match.entry
+        for cause in causes
+        for match in distinct_groups(cause)
+        if match.certainty != "candidate" and match.entry.has_code
+    }
+    results = _verify_entries(view, list(blamed.values())[:_MOST_BLAMED]).results if blamed else []
+    _explain_collisions(causes, results)
+    return results
+
+
+def _verify_entries(
     view: BuildView, entries: list[Entry], progress: "Progress | None" = None
 ) -> BuildVerdicts:
     from cinncache.commands.verify.plan import Planner
@@ -122,7 +138,7 @@ def with_verdicts(view: BuildView, causes: list[Cause], build: BuildVerdicts | N
             own.problem.evidence.append(replace(cause.evidence[0], role="follows"))
             own.problem.notes.append(f"So the check of {cause.problem.name} failed.")
             own.marks |= cause.marks
-    explain_collisions(causes, [own for _, own in results if own])
+    _explain_collisions(causes, [own for _, own in results if own])
     for own in wrong.values():
         own.workaround = suggest(own.problem, view, own.findings[0].op)
     others = [cause for cause in causes if not any(cause is own for own in explained)]
@@ -134,7 +150,7 @@ def with_verdicts(view: BuildView, causes: list[Cause], build: BuildVerdicts | N
     ]
 
 
-def explain_collisions(causes: list[Cause], results: list[Verification]) -> None:
+def _explain_collisions(causes: list[Cause], results: list[Verification]) -> None:
     """Gives each what `verify` found for a group that ran the wrong kernel."""
     collisions = {m.entry.id: cause for cause in causes if cause.kind == "collision" for m in cause.matches}
     for result in results:
