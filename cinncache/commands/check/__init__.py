@@ -1,8 +1,6 @@
 """Is anything wrong with this run?"""
 
-from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
 from typing import Annotated, Literal
 
 import typer
@@ -238,14 +236,15 @@ def command(
     Example:
       cinncache check samples/wrong-hit.log
     """
-    open_view: Callable[[], AbstractContextManager[BuildView]]
     if follow:
         from cinncache.commands.check.follow import follow_job
 
         followed, causes = follow_job(build)
-        open_view = partial(nullcontext, followed)
-    else:
-        open_view = open_sources(store, build)[0].open
+    source = None if follow else open_sources(store, build)[0]
+
+    def open_view() -> AbstractContextManager[BuildView]:
+        return source.open() if source else nullcontext(followed)
+
     with open_view() as view:
         problems = causes if follow else causes_in_view(view)
         result = verdict(view, problems, verify_build(view, verifying) if kernels else None)

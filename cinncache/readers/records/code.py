@@ -61,8 +61,8 @@ class _Kernel:
 
     def __init__(self, line: int) -> None:
         self.line = line
-        self.parts: list[bytes] = []
-        self.size = self.depth = 0
+        self.text = bytearray()  # a list of short lines would take twenty times the memory
+        self.lines = self.depth = 0
         self.is_declaration = False
 
     def feed(self, text: bytes) -> bytes | None:
@@ -72,21 +72,21 @@ class _Kernel:
                 self.depth += (mark[0] == b"{") - (mark[0] == b"}")
                 if self.depth <= 0 and mark[0] in (b"}", b";"):
                     self.is_declaration = mark[0] == b";"
-                    self.parts.append(text[: mark.end()])
+                    self.text += text[: mark.end()]
                     return text[mark.end() :]
-        self.parts.append(text)
-        self.size += len(text) + 1
+        self.text += text + b"\n"
+        self.lines += 1
         return None
 
     def passed_limit(self) -> str | None:
-        if self.size > MAX_KERNEL_BYTES:
+        if len(self.text) > MAX_KERNEL_BYTES:
             return f"{MAX_KERNEL_BYTES >> 20} MiB"
-        if not self.depth and len(self.parts) > _MAX_SIGNATURE_LINES:
+        if not self.depth and self.lines > _MAX_SIGNATURE_LINES:
             return f"{_MAX_SIGNATURE_LINES:,} lines for its signature"
         return None
 
     def code(self, notes: Notes, *, whole: bool) -> list[KernelCode]:
-        source = b"\n".join(self.parts)
+        source = bytes(self.text)
         name = _NAME.search(source.partition(b"{")[0])
         if not name or self.is_declaration:
             return []
@@ -116,7 +116,7 @@ def read_module(record: Record, notes: Notes) -> Module | None:
         elif not kernel and text.strip(b" \t;"):
             break
         if kernel and (rest := kernel.feed(text)) is not None:
-            code = b"\n".join(kernel.parts)
+            code = bytes(kernel.text)
             kernels += kernel.code(
                 notes, whole=not (record.has_wrapped_line(code) or _OTHER_OUTPUT.search(code))
             )
