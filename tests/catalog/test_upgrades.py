@@ -42,7 +42,8 @@ def lost(old, new, path=""):
         ]
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         return [at for a, b in zip(old, new, strict=True) for at in lost(a, b, path)]
-    return [] if old == new else [path]
+    is_rounding = ".rounding." in path and isinstance(old, float)  # its last digits depend on NumPy
+    return [] if new == (pytest.approx(old) if is_rounding else old) else [path]
 
 
 def is_corrected(revision, words, path):
