@@ -61,7 +61,7 @@ def resolve(view: BuildView, key: ParsedKey) -> list[Match]:
 def _whole_names(view: BuildView, shortened: str) -> list[str]:
     start, _, end = shortened.partition("...")
     return sorted(
-        name for name in view.known_names() if name.startswith(start) and name[len(start) :].endswith(end)
+        name for name in view.known_names if name.startswith(start) and name[len(start) :].endswith(end)
     )
 
 

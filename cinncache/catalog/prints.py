@@ -8,6 +8,7 @@ from cinncache.ir.forms import outputs_in_code, with_outputs
 from cinncache.ir.groups import Group, parse_group
 from cinncache.model.entries import Entry
 
+# Gives the computation for each digest.
 Loader = Callable[[Iterable[str | None]], Mapping[str, Computation]]
 
 

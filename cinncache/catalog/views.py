@@ -186,6 +186,7 @@ class BuildView:
     def host_functions(self) -> set[str]:
         return self._names(_E.host_function_id)
 
+    @cached_property
     def known_names(self) -> set[str]:
         """Of its host functions, groups and kernels."""
         groups = select(_N.text + _G.counter).join_from(schema.groups, schema.names)

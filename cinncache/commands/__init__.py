@@ -1,4 +1,4 @@
-"""A file or folder for each command: its result, question and options.
+"""A file or folder for each command: its result, question, text, table and options.
 
 Each is imported at its first use, so that no command pays for another's libraries.
 """

@@ -49,10 +49,10 @@ def brief_lines(failure: Problem, *, show_process: bool) -> list[str]:
     return lines
 
 
-def distinct_groups(cause: Cause) -> list[Match]:
-    """Its matches, less those that are the same group in another process."""
+def distinct_groups(matches: list[Match]) -> list[Match]:
+    """The matches, less those that are the same group in another process."""
     first: dict[str, Match] = {}
-    for match in cause.matches:
+    for match in matches:
         first.setdefault(match.entry.outline.structure if match.entry.outline else match.entry.title, match)
     return list(first.values())
 
@@ -80,7 +80,7 @@ def title_of(cause: Cause, ranks: list[str]) -> str:
 def cause_lines(cause: Cause, ranks: list[str]) -> list[str]:
     lines = wrap(f"{cause.kind}: {title_of(cause, ranks)}", "", "  ")
     lines += fields([("cause", _brief(cause.problem.headline)), ("python", cause.python_line)])
-    distinct = distinct_groups(cause)
+    distinct = distinct_groups(cause.matches)
     for match in distinct[:_MOST_GROUPS]:
         lines += labelled(match.entry, f"  {'could be' if match.certainty == 'candidate' else 'group':<12}")
     more = len(distinct) - _MOST_GROUPS

@@ -172,7 +172,7 @@ def _nearest_names(views: list[BuildView], name: str) -> list[str]:
         ends = ((name, other), (name[::-1], other[::-1]))
         return sum(len(list(takewhile(bool, map(str.__eq__, a, b)))) for a, b in ends)
 
-    names = sorted(set().union(*(view.known_names() for view in views)))
+    names = sorted(set().union(*(view.known_names for view in views)))
     likely = sorted(names, key=lambda other: (stem_of(other) != stem_of(name), -shared_ends(other)))
     if len(name) > 200:  # difflib is quadratic in the length
         return [other for other in likely[:3] if 2 * shared_ends(other) > len(name)]

@@ -194,9 +194,8 @@ def table(result: Top) -> Table:
 def compile_headline(result: CompileTimes) -> str:
     sentences = []
     if result.compile_seconds is not None:
-        sentences.append(
-            f"Compiling {plural(len(result.programs), 'program')} took {compile_time(result.programs)}."
-        )
+        took = compile_time(result.compile_seconds, len(result.programs))
+        sentences.append(f"Compiling {plural(len(result.programs), 'program')} took {took}.")
     if result.ranked:
         own = seconds(sum(entry.compile_seconds or 0 for entry in result.ranked))
         sentences.append(

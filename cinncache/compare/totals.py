@@ -23,8 +23,6 @@ from cinncache.ir.names import hash_in, stem_of
 from cinncache.model.entries import Entry
 from cinncache.public import Internal, own_keys
 
-# Gives the computation for each digest.
-
 LIMITS = {"gpu": "total_ns", "compile": "compile_seconds", "kernels": "kernels"}
 
 

@@ -11,7 +11,6 @@ from msgspec import Struct
 
 from cinncache.errors import Error
 from cinncache.ir.names import LONG_NAME, short_name
-from cinncache.model.builds import ProgramCount, total_seconds
 from cinncache.model.entries import Entry
 from cinncache.words import plural
 
@@ -67,9 +66,9 @@ def seconds(value: float | None) -> str:
     return f"{value:,.2f} s" if value >= 0.005 else "under 0.01 s"
 
 
-def compile_time(programs: list[ProgramCount]) -> str:
-    total = total_seconds(programs)
-    return seconds(total) + (" each" if total == 0 and len(programs) > 1 else "")
+def compile_time(total: float | None, programs: int) -> str:
+    """Several programs that each took under a second may have taken more together."""
+    return seconds(total) + (" each" if total == 0 and programs > 1 else "")
 
 
 def shorten(text: str, room: int) -> str:

@@ -11,6 +11,7 @@ from cinncache.capture import folders
 from cinncache.capture.environment import Wanted
 from cinncache.commands.bisect.search import Cure, NotFailingError, Search, Stage
 from cinncache.commands.bisect.trials import InterruptedTrialError, Seen, Trial, Trials
+from cinncache.commands.causes import distinct_groups
 from cinncache.commands.lookup import repro_command
 from cinncache.health.workarounds import Workaround, count_others, names_to_deny, settings_text
 from cinncache.model.matches import Match
@@ -84,9 +85,11 @@ def _describe(result: Bisection, cure: Cure, seen: list[Seen]) -> None:
         blamed = [m for cause in own.causes[:1] for m in cause.matches if m.certainty != "candidate"]
         matches = _pointed_at(own, blamed, set(cure.ops)) if cure.ops else blamed
         if matches:
-            result.repro = repro_command(own.view, matches[:1]) if len(_distinct(matches)) == 1 else None
+            result.repro = (
+                repro_command(own.view, matches[:1]) if len(distinct_groups(matches)) == 1 else None
+            )
             if cure.ops:
-                result.matches = _distinct(matches)
+                result.matches = distinct_groups(matches)
                 result.workaround.other_groups = count_others(
                     own.view, Problem("compile", [], matches=matches), cure.ops
                 )
@@ -103,16 +106,9 @@ def _pointed_at(seen: Seen, blamed: list[Match], ops: set[str]) -> list[Match]:
         return [match for match in blamed if denied_in(match)]
     matches = [Match(entry, "inferred", ends_at_entry=True) for entry in seen.view.all_entries]
     found = [match for match in matches if denied_in(match) == ops] or list(filter(denied_in, matches))
-    for match in found if len(_distinct(found)) > len(ops) else ():
+    for match in found if len(distinct_groups(found)) > len(ops) else ():
         match.start = "candidate"
     return found
-
-
-def _distinct(matches: list[Match]) -> list[Match]:
-    first: dict[str | None, Match] = {}
-    for match in matches:
-        first.setdefault(match.entry.outline.structure if match.entry.outline else match.entry.title, match)
-    return list(first.values())
 
 
 @table_for(Bisection)

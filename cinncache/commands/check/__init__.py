@@ -128,7 +128,7 @@ def _next_command(view: BuildView, cause: Cause) -> str:
         return view.command("ranks")
     if cause.kind == "accuracy":
         return view.command("accuracy")
-    is_one_group = len(distinct_groups(cause)) == 1 and cause.matches[0].certainty != "candidate"
+    is_one_group = len(distinct_groups(cause.matches)) == 1 and cause.matches[0].certainty != "candidate"
     repro = repro_command(view, cause.matches[:1]) if is_one_group and cause.workaround else None
     return repro or view.command("errors")
 

@@ -61,7 +61,7 @@ def _problem_blocks(view: BuildView, cause: Cause, result: "Check") -> list[list
             ]
         ),
     ]
-    for match in distinct_groups(cause)[:_MOST_GROUPS]:
+    for match in distinct_groups(cause.matches)[:_MOST_GROUPS]:
         label = "A group that it could be in" if match.certainty == "candidate" else "The group"
         blocks.append([f"{label}: {markdown_text(match.description or match.entry.short_title)}"])
         blocks.append(_items([("Hash", match.hash), ("Fingerprint", match.fingerprint)]))

@@ -14,6 +14,7 @@ from cinncache.output.layout import (
     Cell,
     Table,
     columns,
+    compile_time,
     duration,
     known,
     labelled,
@@ -187,8 +188,9 @@ def table(result: Diff) -> Table:
 
 def total_text(totals: SideTotals | None, key: str) -> str | None:
     value = getattr(totals, key, None)
-    each = " each" if key == "compile_seconds" and value == 0 and totals and totals.programs > 1 else ""
-    return None if value is None else TOTALS[key][1](value) + each
+    if totals is None or value is None:
+        return None
+    return compile_time(value, totals.programs) if key == "compile_seconds" else TOTALS[key][1](value)
 
 
 def growth(totals: BothTotals, key: str) -> str | None:

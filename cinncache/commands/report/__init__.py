@@ -79,9 +79,12 @@ def command(
       cinncache report samples/failed-check -o report.html
     """
     refuse_input(output, [store.address])
-    can_store = os.access(RUNS if os.path.exists(RUNS) else os.curdir, os.W_OK)
-    new = _stored_input() if build == STDIN and can_store else open_sources(store, build)[0]
-    write_report(new, output, open_sources(store, against)[0] if against else None, force, kernels, verifying)
+    others = [against] if against else []
+    if build == STDIN and os.access(RUNS if os.path.exists(RUNS) else os.curdir, os.W_OK):
+        new, old = _stored_input(), open_sources(store, *others)
+    else:
+        new, *old = open_sources(store, build, *others)
+    write_report(new, output, next(iter(old), None), force, kernels, verifying)
     if output == STDOUT:
         write_bytes(b"")
     else:

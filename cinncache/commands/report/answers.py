@@ -9,6 +9,7 @@ from msgspec import Struct
 from cinncache.catalog.prints import load_groups, shown_computations
 from cinncache.catalog.views import BuildView
 from cinncache.commands.audit import Audit, audit_build
+from cinncache.commands.diff.changes import unreplaced
 from cinncache.commands.lookup import repro_command
 from cinncache.commands.misses import Misses, explain_misses
 from cinncache.commands.report.attention import Attention, gather_attention
@@ -113,7 +114,7 @@ def _entry_views(view: BuildView, verifications: list[Verification]) -> list[Ent
 
 
 def _old_ops(diff: Diff, old: Side) -> dict[str, Computation]:
-    entries = [*diff.removed, *(entry for item in diff.regrouped for entry in item.old)]
+    entries = [*unreplaced(diff)[1], *(entry for item in diff.regrouped for entry in item.old)]
     return {digest: with_outputs(own) for digest, own in old.load(entry.digest for entry in entries).items()}
 
 

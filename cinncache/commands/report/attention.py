@@ -83,7 +83,7 @@ def _cards(view: BuildView, check: Check) -> list[Card]:
     for cause in check.problems[:_MOST_CARDS]:
         own = [process for process in cause.processes if process in check.ranks]
         ranks = ranks_named(namer(check.ranks), own) if own and len(check.ranks) > 1 else None
-        card = Card(cause, title_of(cause, check.ranks), ranks, distinct_groups(cause))
+        card = Card(cause, title_of(cause, check.ranks), ranks, distinct_groups(cause.matches))
         if failed := checks.get(cause.problem.id):
             has_verdict = failed.verdict == "agrees"  # any other is among the notes
             card.facts = [row for row in accuracy.facts_of(failed) if row[0] != "code" or has_verdict]

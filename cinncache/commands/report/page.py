@@ -18,6 +18,7 @@ from cinncache.commands.report import dataflow, entry_table, side_by_side, sourc
 from cinncache.commands.report.answers import EntryView, Report
 from cinncache.ir import listing
 from cinncache.ir.dispatch import bucket_of
+from cinncache.model.builds import total_seconds
 from cinncache.model.entries import Kernel
 from cinncache.output import layout
 from cinncache.output.layout import escape_controls
@@ -122,7 +123,9 @@ def html_of(report: Report, place: str | None) -> str:
         report=report,
         place=place,
         old_views=old_views,
-        compile_time=layout.compile_time(report.summary.programs),
+        compile_time=layout.compile_time(
+            total_seconds(report.summary.programs), len(report.summary.programs)
+        ),
         version=VERSION,
         first_rows=FIRST_ROWS,
         packs=_packs(views),

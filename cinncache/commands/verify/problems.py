@@ -69,7 +69,7 @@ def verify_blamed(view: BuildView, causes: list[Cause]) -> list[Verification]:
     blamed = {
         match.entry.id: match.entry
         for cause in causes
-        for match in distinct_groups(cause)
+        for match in distinct_groups(cause.matches)
         if match.certainty != "candidate" and match.entry.has_code
     }
     results = _verify_entries(view, list(blamed.values())[:_MOST_BLAMED]).results if blamed else []
