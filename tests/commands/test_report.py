@@ -142,6 +142,15 @@ def test_commands_of_a_report_of_standard_input_work_and_leave_the_catalog_alone
     assert_commands_work(cli, Path("r.html").read_text() + "".join(views()))
 
 
+def test_shell_line_in_a_log_gets_no_copy_button(cli):
+    log = (SAMPLES / "wrong-hit.log").read_text()
+    log = log.replace("stop_gradient:", 'a:"`cinncache list a;touch x`",stop_gradient:', 1)
+    cli("report", save("a.log", log), "-o", "r.html")
+    (card,) = cards()
+    assert "<code>cinncache list a;touch x</code>" in card
+    assert not re.search(r'class="command">[^<]*touch', card)
+
+
 def test_one_crash_on_sixteen_ranks_is_one_card(cli):
     for rank in range(16):
         save(

@@ -29,7 +29,10 @@ from cinncache.words import plural
 
 FIRST_ROWS = 200
 _VIEWS_IN_A_PACK = 50
-_WHOLE_COMMAND = re.compile(r"cinncache (?!run|bisect)\w+ (?!HASH|KEY|PATH)")
+# A sentence may quote a log, so this takes only words that a shell passes on as they are.
+_WHOLE_COMMAND = re.compile(
+    r"cinncache (?!run|bisect)\w+(?! HASH| KEY| PATH)(?: (?:[\w@%+=:,./-]+|'[^']*'))+"
+)
 _CODE = re.compile(r"`([^`]+)`|((?:\b(?:FLAGS|GLOG|CUDA)_\w+(?:='[^']*'|=[\w.+-]*\w)?)|(?<!\S)--[a-z][\w-]+)")
 
 
@@ -54,7 +57,7 @@ def _coded(sentence: str) -> Markup:
     """With its commands and settings as code. A command that lacks nothing gets a button."""
 
     def code(text: str) -> Markup:
-        if _WHOLE_COMMAND.match(text):
+        if _WHOLE_COMMAND.fullmatch(text):
             return Markup('<code class="command">{}</code> <button class="copy">Copy</button>').format(text)
         return Markup("<code>{}</code>").format(text)
 
