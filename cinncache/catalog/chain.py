@@ -1,19 +1,24 @@
 """The entries and problems of a build, to rows and back."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import count
 from typing import Any
 
 from msgspec import json
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Table, select
 
 from cinncache.catalog import schema, shared
 from cinncache.catalog.rows import (
     KEYS,
     DamagedError,
     certainty_from,
+    first_free_id,
     ids_of,
+    insert_columns,
     insert_lists,
     insert_rows,
+    json_texts,
     lists_for,
     new_ids,
     rows_for,
@@ -63,77 +68,81 @@ def write_chain(
     connection: Connection, build_id: int, build: DerivedBuild, process_ids: Mapping[str, int]
 ) -> None:
     """For a build that has no entries yet."""
-    entries = build.entries
-    groups = [(entry.id, group) for entry in entries for group in entry.served]
-    kernels = [(entry.id, kernel) for entry in entries for kernel in entry.kernels]
-    group_names = [split_counter(group.name) if group.name else (None, None) for _, group in groups]
+    entries, problems = build.entries, build.failures
+    groups = [group for entry in entries for group in entry.served]
+    kernels = [kernel for entry in entries for kernel in entry.kernels]
+    open_stems = [entry.open_stem for entry in entries]
+    group_names = [split_counter(group.name) if group.name else (None, None) for group in groups]
     names: Mapping[Any, int] = shared.keep_names(
         connection,
-        [name for entry in entries for name in (entry.host_function, entry.open_stem)]
+        [
+            name
+            for entry, stem in zip(entries, open_stems, strict=True)
+            for name in (entry.host_function, stem)
+        ]
         + [name for name, _ in group_names]
-        + [kernel.name for _, kernel in kernels],
+        + [kernel.name for kernel in kernels],
     )
-    digests = (
-        {entry.digest for entry in entries} | {g.digest for _, g in groups} | {g.region for _, g in groups}
-    )
+    digests = {e.digest for e in entries} | {g.digest for g in groups} | {g.region for g in groups}
     prints = ids_of(connection, schema.computations.c.digest, digests - {None})
-    sources = ids_of(connection, schema.sources.c.digest, {k.source_digest for _, k in kernels} - {None})
-    links = [e.link for e in entries] + [g.link for _, g in groups] + [k.link for _, k in kernels]
-    lists = [link.evidence for link in links] + [problem.evidence for problem in build.failures]
-    files = new_ids(connection, schema.files, (item.file for evidence in lists for item in evidence))
-    insert_rows(connection, schema.files, ((i, build_id, label) for label, i in files.items()))
+    sources = ids_of(connection, schema.sources.c.digest, {k.source_digest for k in kernels} - {None})
+    files: defaultdict[str, int] = defaultdict(count(first_free_id(connection, schema.files)).__next__)
+    entry_ids = new_ids(connection, schema.entries, [entry.id for entry in entries])
+    group_ids = new_ids(connection, schema.groups, [group.id for group in groups])
+    problem_ids = new_ids(connection, schema.problems, [problem.id for problem in problems])
 
-    def packed(evidence: list[Evidence]) -> str:
-        return json.encode([(files[item.file], item.line, item.role) for item in evidence]).decode()
+    def packed(lists: Iterable[list[Evidence]]) -> list[str]:
+        return json_texts([(files[item.file], item.line, item.role) for item in items] for items in lists)
 
-    entry_ids = new_ids(connection, schema.entries, (entry.id for entry in entries))
-    group_ids = new_ids(connection, schema.groups, (group.id for _, group in groups))
-    kernel_ids = new_ids(connection, schema.kernels, (kernel.id for _, kernel in kernels))
-    problem_ids = new_ids(connection, schema.problems, (problem.id for problem in build.failures))
-
-    def entry_row(e: Entry) -> list[Any]:
-        refers = [
-            process_ids[e.process],
-            names.get(e.host_function),
-            names.get(e.open_stem),
-            prints.get(e.digest),
-        ]
-        return [entry_ids[e.id], *refers, e.link.certainty, packed(e.link.evidence), *schema.ENTRY.values(e)]
-
-    def group_row(owner: int, g: Group, name: str | None, counter: str | None) -> list[Any]:
-        refers = [entry_ids[owner], names.get(name), counter, prints.get(g.digest), prints.get(g.region)]
-        return [group_ids[g.id], *refers, g.link.certainty, packed(g.link.evidence), *schema.GROUP.values(g)]
-
-    def kernel_row(owner: int, k: Kernel) -> list[Any]:
-        refers = [entry_ids[owner], names[k.name], sources.get(k.source_digest), k.predicate]
-        return [
-            kernel_ids[k.id],
-            *refers,
-            k.link.certainty,
-            packed(k.link.evidence),
-            *schema.KERNEL.values(k),
-        ]
+    def link_columns(things: Sequence[Entry | Group | Kernel]) -> list[list[Any]]:
+        return [[thing.link.certainty for thing in things], packed([thing.link.evidence for thing in things])]
 
     def link_row(match: Match) -> list[Any]:
-        return [
-            entry_ids[match.entry.id],
-            match.group and group_ids[match.group.id],
-            match.start,
-            match.by_stem,
-        ]
+        group_id = match.group and group_ids[match.group.id]
+        return [entry_ids[match.entry.id], group_id, match.start, match.by_stem]
 
-    insert_rows(connection, schema.entries, map(entry_row, entries))
-    insert_rows(
-        connection, schema.groups, (group_row(*g, *name) for g, name in zip(groups, group_names, strict=True))
+    tables: dict[Table, list[Iterable[Any]]] = {
+        schema.entries: [
+            entry_ids.values(),
+            [process_ids[entry.process] for entry in entries],
+            [names.get(entry.host_function) for entry in entries],
+            map(names.get, open_stems),
+            [prints.get(entry.digest) for entry in entries],
+            *link_columns(entries),
+            *schema.ENTRY.by_column(entries),
+        ],
+        schema.groups: [
+            group_ids.values(),
+            [entry_ids[entry.id] for entry in entries for _ in entry.served],
+            [names.get(name) for name, _ in group_names],
+            [counter for _, counter in group_names],
+            [prints.get(group.digest) for group in groups],
+            [prints.get(group.region) for group in groups],
+            *link_columns(groups),
+            *schema.GROUP.by_column(groups),
+        ],
+        schema.kernels: [
+            new_ids(connection, schema.kernels, range(len(kernels))).values(),
+            [entry_ids[entry.id] for entry in entries for _ in entry.kernels],
+            [names[kernel.name] for kernel in kernels],
+            [sources.get(kernel.source_digest) for kernel in kernels],
+            [kernel.predicate for kernel in kernels],
+            *link_columns(kernels),
+            *schema.KERNEL.by_column(kernels),
+        ],
+        schema.problems: [
+            problem_ids.values(),
+            [build_id] * len(problems),
+            packed(problem.evidence for problem in problems),
+            *schema.PROBLEM.by_column(problems),
+        ],
+    }
+    insert_rows(connection, schema.files, ((i, build_id, label) for label, i in files.items()))
+    for table, columns in tables.items():
+        insert_columns(connection, table, columns)
+    insert_lists(
+        connection, schema.problem_links, ((problem_ids[p.id], map(link_row, p.matches)) for p in problems)
     )
-    insert_rows(connection, schema.kernels, (kernel_row(*pair) for pair in kernels))
-    problems = [(problem_ids[problem.id], problem) for problem in build.failures]
-    insert_rows(
-        connection,
-        schema.problems,
-        ([i, build_id, packed(p.evidence), *schema.PROBLEM.values(p)] for i, p in problems),
-    )
-    insert_lists(connection, schema.problem_links, ((i, map(link_row, p.matches)) for i, p in problems))
 
 
 def _evidence_of(connection: Connection, rows: Sequence[Any]) -> list[list[Evidence]]:

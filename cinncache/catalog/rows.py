@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
-from itertools import chain, groupby, islice
+from itertools import count, groupby, islice
 from operator import attrgetter
 from types import NoneType, UnionType
 from typing import Any, Generic, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -34,6 +34,8 @@ Row = Sequence[Any]
 _Key = TypeVar("_Key")
 _PARAMETERS_AT_ONCE = 900  # old releases of SQLite take 999 parameters
 KEYS: Any = bindparam("keys", expanding=True)
+_ENCODER = json.Encoder(order="deterministic")
+_NUMBER_OF = {False: 0, True: 1}
 _Thing = TypeVar("_Thing", bound=Struct)
 _COLUMN_TYPES: dict[object, Any] = {bool: Boolean, int: BigInteger, float: Float, str: Text, Literal: Text}
 
@@ -43,30 +45,48 @@ class DamagedError(Exception):
 
 
 @lru_cache(maxsize=256)
-def _insert_text(table: Table, dialect: Dialect) -> str:
-    return str(insert(table).compile(dialect=dialect))
+def _insert_text(table: Table, keys: tuple[str, ...], dialect: Dialect) -> str:
+    return str(insert(table).compile(dialect=dialect, column_keys=list(keys)))
+
+
+def insert_columns(connection: Connection, table: Table, columns: Iterable[Iterable[Any]]) -> None:
+    """Takes the values of each column, in the table's order. One statement takes many rows."""
+    named = dict(zip(table.c.keys(), map(list, columns), strict=True))
+    # SQLite's driver is several times slower to bind None or a bool than a number.
+    named = {key: values for key, values in named.items() if values.count(None) < len(values)}
+    if not named:
+        return
+    if not connection.dialect.positional:  # such a driver batches by itself
+        rows = zip(*named.values(), strict=True)
+        connection.execute(insert(table), [dict(zip(named, row, strict=True)) for row in rows])
+        return
+    flat: list[Any] = [None] * sum(map(len, named.values()))
+    for at, (key, values) in enumerate(named.items()):
+        flat[at :: len(named)] = map(_NUMBER_OF.get, values) if type(table.c[key].type) is Boolean else values
+    head, _, one_row = _insert_text(table, tuple(named), connection.dialect).partition(" VALUES ")
+    step = _PARAMETERS_AT_ONCE // len(named) * len(named)
+    for size, batches in groupby((tuple(flat[at : at + step]) for at in range(0, len(flat), step)), key=len):
+        statement = f"{head} VALUES {', '.join([one_row] * (size // len(named)))}"
+        connection.exec_driver_sql(statement, list(batches))
 
 
 def insert_rows(connection: Connection, table: Table, rows: Iterable[Row]) -> None:
-    """Rows are tuples in column order. One statement takes many, which is several times faster."""
-    rows = list(rows)
-    if not rows:
-        return
-    if not connection.dialect.positional:  # such a driver batches by itself
-        connection.execute(insert(table), [dict(zip(table.c.keys(), row, strict=True)) for row in rows])
-        return
-    head, _, one_row = _insert_text(table, connection.dialect).partition(" VALUES ")
-    many = _PARAMETERS_AT_ONCE // len(table.c)
-    batches = [tuple(chain.from_iterable(rows[at : at + many])) for at in range(0, len(rows), many)]
-    for size, same_size in groupby(batches, key=len):
-        values = ", ".join([one_row] * (size // len(table.c)))
-        connection.exec_driver_sql(f"{head} VALUES {values}", list(same_size))
+    """Each row has its values in the order of the table's columns."""
+    if rows := list(rows):
+        insert_columns(connection, table, zip(*rows, strict=True))
 
 
 def insert_lists(connection: Connection, table: Table, lists: Iterable[tuple[int, Iterable[Row]]]) -> None:
     """Each list is given as its owner's id and its items."""
-    rows = ((owner, position, *item) for owner, items in lists for position, item in enumerate(items))
-    insert_rows(connection, table, rows)
+    owners: list[int] = []
+    positions: list[int] = []
+    rows: list[Row] = []
+    for owner, items in lists:
+        rows += items
+        positions += range(size := len(rows) - len(owners))
+        owners += [owner] * size
+    if rows:
+        insert_columns(connection, table, [owners, positions, *zip(*rows, strict=True)])
 
 
 def delete_rows(connection: Connection, table: Table, condition: ColumnElement[bool]) -> None:
@@ -78,10 +98,14 @@ def delete_rows(connection: Connection, table: Table, condition: ColumnElement[b
     connection.execute(delete(table).where(condition))
 
 
+def first_free_id(connection: Connection, table: Table) -> int:
+    """All later ones are free too. The caller holds the write lock."""
+    return int(connection.scalar(select(func.max(table.c.id))) or 0) + 1
+
+
 def new_ids(connection: Connection, table: Table, keys: Iterable[_Key]) -> dict[_Key, int]:
-    """A free id for each key. The caller holds the write lock."""
-    first = int(connection.scalar(select(func.max(table.c.id))) or 0) + 1
-    return {key: row_id for row_id, key in enumerate(dict.fromkeys(keys), first)}
+    """A free id for each key."""
+    return dict(zip(dict.fromkeys(keys), count(first_free_id(connection, table))))
 
 
 def rows_for(connection: Connection, query: Executable, keys: Collection[Any]) -> Iterator[Any]:
@@ -110,6 +134,11 @@ def ids_of(connection: Connection, column: Column[str], values: Collection[Any])
     if not values or not connection.execute(select(column.table.c.id).limit(1)).first():
         return {}
     return dict(rows_for(connection, select(column, column.table.c.id).where(column.in_(KEYS)), values))
+
+
+def json_texts(values: Iterable[object]) -> list[str]:
+    """Each value as JSON."""
+    return _ENCODER.encode_lines(values).decode().split("\n")[:-1]
 
 
 def certainty_from(stored: str) -> Certainty:
@@ -155,8 +184,15 @@ class Fields(Generic[_Thing]):
         """In the order of `columns`."""
         values = list(self._get(thing))
         for position in self._json:
-            values[position] = json.encode(values[position], order="deterministic").decode()
+            values[position] = _ENCODER.encode(values[position]).decode()
         return values
+
+    def by_column(self, things: Sequence[_Thing]) -> list[Iterable[Any]]:
+        """The same for many, as `insert_columns` takes them."""
+        columns: list[Iterable[Any]] = [map(attrgetter(name), things) for name in self._names]
+        for position in self._json:
+            columns[position] = json_texts(columns[position])
+        return columns
 
     def load(self, row: Sequence[Any], **others: Any) -> _Thing:
         """From a row that ends in `columns`, and from the other fields."""

@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Collection, Iterable, Mapping
 
-from isal import isal_zlib
 from msgspec.structs import astuple
 from sqlalchemy import Connection, bindparam, delete, exists, or_, select, update
 
@@ -54,20 +53,14 @@ def load_sources(connection: Connection, digests: Collection[str]) -> dict[str, 
 
 
 def keep_computations(
-    connection: Connection, prints: Mapping[str, str], outlines: Mapping[str, Outline | Unparsed]
+    connection: Connection, prints: Mapping[str, bytes], outlines: Mapping[str, Outline | Unparsed]
 ) -> dict[str, int]:
     """The id for each digest."""
     held = ids_of(connection, _C.digest, prints)
     added = new_ids(connection, schema.computations, (digest for digest in prints if digest not in held))
     rows = (
-        (
-            row_id,
-            digest,
-            isal_zlib.compress(prints[digest].encode(), 1),
-            LINKER_VERSION,
-            *_outline_row(outlines[digest]),
-        )
-        for digest, row_id in added.items()
+        (i, digest, prints[digest], LINKER_VERSION, *_outline_row(outlines[digest]))
+        for digest, i in added.items()
     )
     insert_rows(connection, schema.computations, rows)
     _insert_ops(connection, {row_id: outlines[digest] for digest, row_id in added.items()})

@@ -15,6 +15,7 @@ from cinncache.errors import Error
 from cinncache.ingest.reading import Gathered
 from cinncache.link.inputs import Input
 from cinncache.model.builds import Notice
+from cinncache.readers.facts import unpack_print
 from cinncache.readers.logs.file_names import looks_like_suite, model_names
 from cinncache.sources import PathSource, Source
 
@@ -71,9 +72,9 @@ def _suite_of_paths(source: PathSource, gathered: Gathered) -> Opened:
     folder = _folder(paths)
     if not folder and len(paths) == 1 and not inputs[0].label.startswith(paths[0] + os.sep):
         raise Error(f"--each needs a folder of models, and {paths[0]} is one file")
-    prints = {digest: text for item in inputs for digest, text in item.prints.items()}
+    prints = {digest: packed for item in inputs for digest, packed in item.prints.items()}
     names = model_names([item.label for item in inputs], folder, source.name)
-    opened = _suite(paths[0], inputs, names, lambda digests: {d: prints[d] for d in digests})
+    opened = _suite(paths[0], inputs, names, lambda digests: {d: unpack_print(prints[d]) for d in digests})
     opened.warnings[:0] = gathered.ignored
     return opened
 

@@ -32,7 +32,7 @@ class Unread(Struct, frozen=True, tag=True):
 def read_input(
     found: Found,
     advance: Callable[[int], None] | None = None,
-    announce: Callable[[str, str], None] | None = None,
+    announce: Callable[[str, bytes], None] | None = None,
     search: Search = search_block,
 ) -> Input | Unread:
     """Its prints are not outlined yet. `announce` gets each print, and `advance` each number of bytes."""

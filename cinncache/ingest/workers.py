@@ -17,6 +17,7 @@ from cinncache.ingest.searcher import Searcher
 from cinncache.ir.outlines import Outline, Unparsed, outline_of
 from cinncache.link.inputs import Input
 from cinncache.processes import follow_parent, usable_cores, workers
+from cinncache.readers.facts import unpack_print
 from cinncache.readers.logs.discovery import Found
 from cinncache.readers.scan import search_block
 
@@ -28,7 +29,7 @@ _PRINTS_AT_ONCE = 100
 _RESULT: json.Decoder[Input | Unread] = json.Decoder(Input | Unread)
 # In a worker, shared with the parent: how much of each input was read, and the prints that were found.
 _bytes_read: "ctypes.Array[ctypes.c_longlong]"
-_prints: "Queue[dict[str, str]]"
+_prints: "Queue[dict[str, bytes]]"
 _searcher: Searcher | None
 
 
@@ -38,15 +39,15 @@ class Outliner:
 
     def outline(self, item: Input) -> None:
         """Sets the input's `outlines`."""
-        item.outlines = {digest: self._outline_of(digest, text) for digest, text in item.prints.items()}
+        item.outlines = {digest: self._outline_of(digest, packed) for digest, packed in item.prints.items()}
 
-    def _outline_of(self, digest: str, text: str) -> Outline | Unparsed:
+    def _outline_of(self, digest: str, packed: bytes) -> Outline | Unparsed:
         if digest not in self._known:
-            self._known[digest] = outline_of(digest, text)
+            self._known[digest] = outline_of(digest, unpack_print(packed))
         return self._known[digest]
 
     @contextmanager
-    def working_ahead(self, prints: "Queue[dict[str, str]]") -> Iterator[None]:
+    def working_ahead(self, prints: "Queue[dict[str, bytes]]") -> Iterator[None]:
         """Parse the prints that workers find while they read on. What is not done by the end is done later.
 
         A thread does this, since a worker that is killed may leave half a message in the queue.
@@ -56,8 +57,8 @@ class Outliner:
         def work() -> None:
             while not done.is_set():
                 with suppress(Empty):
-                    for digest, text in prints.get(timeout=_WAIT_SECONDS).items():
-                        self._outline_of(digest, text)
+                    for digest, packed in prints.get(timeout=_WAIT_SECONDS).items():
+                        self._outline_of(digest, packed)
 
         threading.Thread(target=work, daemon=True).start()
         try:
@@ -92,7 +93,7 @@ def _read_in_pool(
     outliner: Outliner,
 ) -> list[Input | Unread]:
     bytes_read = multiprocessing.RawArray(ctypes.c_longlong, len(found))
-    prints: Queue[dict[str, str]] = multiprocessing.Queue()
+    prints: Queue[dict[str, bytes]] = multiprocessing.Queue()
     killed = Error("a process that was reading an input was killed", "try --jobs 1")
     with (
         _searching_ahead(found) as searcher,
@@ -142,20 +143,22 @@ def _read(item: Found, position: int) -> bytes:
     def advance(size: int) -> None:
         _bytes_read[position] += size
 
-    def announce(digest: str, text: str) -> None:
-        batch[digest] = text
+    def announce(digest: str, packed: bytes) -> None:
+        batch[digest] = packed
         if len(batch) == _PRINTS_AT_ONCE:
             _prints.put(dict(batch))
             batch.clear()
 
-    batch: dict[str, str] = {}
+    batch: dict[str, bytes] = {}
     search = _searcher.hits_in if _searcher and _searcher.found == item else search_block
     result = read_input(item, advance, announce, search)
     return json.encode(result)  # several times faster than pickle
 
 
 def _start_worker(
-    bytes_read: "ctypes.Array[ctypes.c_longlong]", prints: "Queue[dict[str, str]]", searcher: Searcher | None
+    bytes_read: "ctypes.Array[ctypes.c_longlong]",
+    prints: "Queue[dict[str, bytes]]",
+    searcher: Searcher | None,
 ) -> None:
     global _bytes_read, _prints, _searcher
     _bytes_read, _prints, _searcher = bytes_read, prints, searcher

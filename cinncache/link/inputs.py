@@ -128,7 +128,7 @@ class Input(Struct, tag=True):
     journal: list[bytes] = []  # its facts in the order read, before they were given to a process
     lacks_errors: bool = False  # a release before 0.3 read it, and knew only some kinds of error
     # What the facts refer to by digest.
-    prints: dict[str, str] = {}
+    prints: dict[str, bytes] = {}  # packed
     sources: dict[str, str] = {}
     # Derived from the rest, and so not stored with it.
     outlines: dict[str, Outline | Unparsed] = {}
