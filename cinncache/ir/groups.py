@@ -39,7 +39,7 @@ class Group(Struct, frozen=True):
 
 def parse_group(text: str) -> Group:
     """Parse a whole group print, or raise PirSyntaxError."""
-    lines = [stripped for line in text.split("\n") if (stripped := line.strip())]
+    lines = list(filter(None, map(str.strip, text.split("\n"))))
     if not lines:
         raise PirSyntaxError("the group has no ops")
     if not lines[0].startswith("Input is"):
@@ -58,10 +58,10 @@ def parse_group(text: str) -> Group:
     if "..." in lines[:end]:
         raise PirSyntaxError("ops were elided")
     # Other output may have come between the lines. A lost op shows below, as an undefined value.
-    ops = tuple(parse_op(line) for line in lines[:end] if line.startswith(("(%", "() =")))
+    ops = tuple([parse_op(line) for line in lines[:end] if line.startswith(("(%", "() ="))])
     outputs, _ = _read_values(lines[end:])
-    defined = {NULL_VALUE, *inputs}.union(*(op.results for op in ops))
-    if undefined := set(outputs).union(*(op.operands for op in ops)) - defined:
+    used = set(outputs).union(*[op.operands for op in ops])
+    if undefined := used.difference((NULL_VALUE,), inputs, *[op.results for op in ops]):
         raise PirSyntaxError(f"no op defines {min(undefined)[:40]}")
     if not ops:
         raise PirSyntaxError("the group has no ops")
@@ -72,11 +72,7 @@ def parse_group(text: str) -> Group:
 def _check_lines(ops: tuple[Op, ...]) -> None:
     """Each value is defined once, and before any use. No other output has landed inside a line."""
     dtypes = {tensor.dtype for op in ops for tensor in op.operand_types + op.result_types}
-    if not (
-        all(map(_WORD.fullmatch, {op.name for op in ops}))
-        and all(map(_are_well_formed, {op.attributes for op in ops}))
-        and all(map(_TYPE.fullmatch, dtypes))
-    ):
+    if not (all(_is_well_formed(op.name, op.attributes) for op in ops) and all(map(_TYPE.fullmatch, dtypes))):
         raise PirSyntaxError("other text has landed inside one of its lines")
     seen: set[str] = set()
     for op in ops:
@@ -87,8 +83,8 @@ def _check_lines(ops: tuple[Op, ...]) -> None:
 
 
 @lru_cache(maxsize=8192)
-def _are_well_formed(attributes: Attributes) -> bool:
-    return all(
+def _is_well_formed(name: str, attributes: Attributes) -> bool:
+    return bool(_WORD.fullmatch(name)) and all(
         _WORD.fullmatch(key) and not _FOREIGN.search(_STRING.sub("", value)) for key, value in attributes
     )
 
@@ -106,10 +102,13 @@ def _read_values(lines: list[str]) -> tuple[tuple[str, ...], list[str]]:
 
 def printed_inputs(group: Group) -> list[Tensor]:
     """The inputs in order of first use, with the symbols that the kernels use."""
-    defined = {value for op in group.ops for value in op.results}
-    operands = (pair for op in group.ops for pair in zip(op.operands, op.operand_types, strict=True))
+    seen = {NULL_VALUE}
     inputs: dict[str, Tensor] = {}
-    for value, tensor in operands:
-        if value not in defined and value.startswith("%"):
-            inputs.setdefault(value, tensor)
+    for op in group.ops:
+        if not seen.issuperset(op.operands):
+            for value, tensor in zip(op.operands, op.operand_types, strict=True):
+                if value not in seen:
+                    inputs.setdefault(value, tensor)
+            seen.update(op.operands)
+        seen.update(op.results)
     return list(inputs.values())

@@ -54,17 +54,29 @@ def unquoted(value: str) -> str:
 def parse_op(line: str) -> Op:
     """Parse one op line, or raise PirSyntaxError."""
     line = line.strip()
-    head = _HEAD.match(line)
+    # Ops share their values and attributes far more often than their types, so each part has its own cache.
+    end = line.rfind("} : (") + 1
+    call, rest = (line[:end], line[end:]) if end and '"' not in line[end:] else (line, "")
+    name, op_id, results, operands, attributes, unread = _parse_call(call)
+    if line[-1] == "{":
+        return Op(name, op_id, results, operands, attributes, (), (), True)
+    operand_types, result_types = _parse_signature(unread + rest)
+    if len(operands) != len(operand_types) or len(results) != len(result_types):
+        raise PirSyntaxError(f"{name[:40]} does not have one type for each value")
+    return Op(name, op_id, results, operands, attributes, operand_types, result_types, False)
+
+
+@lru_cache(maxsize=16384)
+def _parse_call(text: str) -> tuple[str, int | None, tuple[str, ...], tuple[str, ...], Attributes, str]:
+    """The first fields of an Op, and the text after its attributes."""
+    head = _HEAD.match(text)
     if not head:
-        raise PirSyntaxError(f"cut, or not an op: {line[:40]!r}")
+        raise PirSyntaxError(f"cut, or not an op: {text[:40]!r}")
     results_text, name, op_id, operands_text = head.groups()
     results = tuple(results_text.split(", ")) if results_text else ()
-    operands = _parse_operands(operands_text)
-    attributes, operand_types, result_types, opens_region = _parse_tail(line[head.end() :])
-    if not opens_region and (len(operands) != len(operand_types) or len(results) != len(result_types)):
-        raise PirSyntaxError(f"{name[:40]} does not have one type for each value")
-    number = int(op_id) if op_id else None
-    return Op(name, number, results, operands, attributes, operand_types, result_types, opens_region)
+    operands, rest = _parse_operands(operands_text), text[head.end() :]
+    attributes, rest = _parse_attributes(rest) if rest.startswith(" {") and rest != " {" else ((), rest)
+    return name, int(op_id) if op_id else None, results, operands, attributes, rest
 
 
 @lru_cache(maxsize=4096)
@@ -79,27 +91,10 @@ def _parse_operands(text: str) -> tuple[str, ...]:
     return tuple(operands)
 
 
-@lru_cache(maxsize=32768)
-def _parse_tail(text: str) -> tuple[Attributes, tuple[Tensor, ...], tuple[Tensor, ...], bool]:
-    attributes: Attributes = ()
-    if text.startswith(" {") and text != " {":
-        # Ops share their attributes far more often than their types, so each part has a cache of its own.
-        end = text.rfind("} : (") + 1
-        items, end = _read_attributes(text[:end] if end and '"' not in text[end:] else text)
-        attributes, text = _parse_attributes(items), text[end:]
-    if text.endswith("{"):
-        return attributes, (), (), True
-    return attributes, *_parse_signature(text), False
-
-
 @lru_cache(maxsize=4096)
-def _read_attributes(text: str) -> tuple[tuple[str, ...], int]:
+def _parse_attributes(text: str) -> tuple[Attributes, str]:
+    """Parse ` {k:v,...}`. Returns the text after it too."""
     items, end = read_list(text, 1)
-    return tuple(items), end
-
-
-@lru_cache(maxsize=4096)
-def _parse_attributes(items: tuple[str, ...]) -> Attributes:
     attributes: list[tuple[str, str]] = []
     for item in items:
         name, colon, value = item.partition(":")
@@ -109,7 +104,7 @@ def _parse_attributes(items: tuple[str, ...]) -> Attributes:
             attributes[-1] = (attributes[-1][0], f"{attributes[-1][1]},{item}")
         else:
             raise PirSyntaxError(f"not an attribute: {item[:40]!r}")
-    return tuple(attributes)
+    return tuple(attributes), text[end:]
 
 
 @lru_cache(maxsize=16384)
@@ -118,28 +113,24 @@ def _parse_signature(text: str) -> tuple[tuple[Tensor, ...], tuple[Tensor, ...]]
     if not text.startswith(" : ("):
         raise PirSyntaxError("the op's types are missing")
     end = text.find(") ->") + 1
-    if end and text.count("(", 0, end) == 1 == text.count(")", 0, end):  # the usual case, which is cached
-        operand_types = _parse_list(text[4 : end - 1])
-    else:
-        operand_types, end = read_list(text, 3)
+    if not (end and text.count("(", 0, end) == 1 == text.count(")", 0, end)):
+        _, end = read_list(text, 3)
     if not text.startswith(" ->", end):
         raise PirSyntaxError("the op's result types are missing")
-    results, brace, shapes = text[end + 3 :].partition(" {")
-    result_types = _parse_list(results)
-    operand_shapes: list[str] = []
-    result_shapes: list[str] = []
+    result_types, brace, shapes = text[end + 3 :].partition(" {")
+    operand_shapes = result_shapes = ""
     if brace and not _PROGRAM_ANNOTATION.match(shapes):
-        before, arrow, after = shapes.partition("} -> {")
+        operand_shapes, arrow, after = shapes.partition("} -> {")
         if not arrow or not after.endswith("}"):
             raise PirSyntaxError("the op's shapes are cut")
-        operand_shapes, result_shapes = _parse_list(before), _parse_list(after[:-1])
-    return _annotate(operand_types, operand_shapes), _annotate(result_types, result_shapes)
+        result_shapes = after[:-1]
+    return _parse_tensors(text[4 : end - 1], operand_shapes), _parse_tensors(
+        result_types.lstrip(), result_shapes
+    )
 
 
 @lru_cache(maxsize=4096)
-def _parse_list(text: str) -> list[str]:
-    return read_whole_list(f"({text})")
-
-
-def _annotate(types: list[str], shapes: list[str]) -> tuple[Tensor, ...]:
+def _parse_tensors(types_text: str, shapes_text: str) -> tuple[Tensor, ...]:
+    """Each text is a list without its brackets."""
+    types, shapes = read_whole_list(f"({types_text})"), read_whole_list(f"({shapes_text})")
     return tuple(map(parse_tensor, types, shapes + [""] * (len(types) - len(shapes))))

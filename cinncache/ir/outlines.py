@@ -52,28 +52,26 @@ class Outline(Struct, frozen=True, tag=True):
 
     @property
     def origins(self) -> list[str]:
-        return list(dict.fromkeys(op.origin for op in self.ops if op.origin))
+        return list(dict.fromkeys([op.origin for op in self.ops if op.origin]))
 
     @property
     def layers(self) -> list[str]:
-        return list(dict.fromkeys(op.layer for op in self.ops if op.layer))
+        return list(dict.fromkeys([op.layer for op in self.ops if op.layer]))
 
     @property
     def gist(self) -> str:
         """`batch_norm, relu`: what the ops were decomposed from, then the other ops that compute."""
-        ops = [op for op in self.ops if op.name != YIELD_STORE]
         origins = [_bare(origin).replace("__grad", "_grad").rstrip("_") for origin in self.origins]
+        names = dict.fromkeys([op.name for op in self.ops if not op.origin and op.name != YIELD_STORE])
         # CINN's own ops never carry an origin, so beside one they are probably part of it.
-        own = [
-            _bare(op.name) for op in ops if not op.origin and not (origins and op.name.startswith("cinn_op."))
-        ]
+        own = [_bare(name) for name in names if not (origins and name.startswith("cinn_op."))]
         words = list(dict.fromkeys(origins + [name for name in own if name not in _PLUMBING] or own))
         return ", ".join(words[:_MOST_WORDS]) + (", ..." if len(words) > _MOST_WORDS else "")
 
     @property
     def op_count(self) -> int:
         """As `diff` numbers them: `yield_store` only marks an output."""
-        return sum(op.name != YIELD_STORE for op in self.ops)
+        return len([op for op in self.ops if op.name != YIELD_STORE])
 
     @property
     def nearest_layer(self) -> str | None:
@@ -83,10 +81,9 @@ class Outline(Struct, frozen=True, tag=True):
     @property
     def description(self) -> str:
         """`batch_norm, relu: 26 ops on f32[8, 16, 14, 14]`, and where printed, `near Linear_1`."""
-        near = f", near {self.nearest_layer}" if self.nearest_layer else ""
-        return (
-            f"{self.gist}: {self.op_count} op{'' if self.op_count == 1 else 's'} on {self.main_shape}{near}"
-        )
+        layer, count = self.nearest_layer, self.op_count
+        near = f", near {layer}" if layer else ""
+        return f"{self.gist}: {count} op{'' if count == 1 else 's'} on {self.main_shape}{near}"
 
 
 def _bare(op_name: str) -> str:

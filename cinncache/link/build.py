@@ -104,14 +104,14 @@ def _checks_passed(traces: list[ProcessTrace]) -> int | None:
 
 def _compared_hits(entries: list[Entry]) -> int:
     """Of an entry's groups with known ops, one is the compiled group, or may be."""
-    shown = (sum(bool(group.own_print) for group in entry.served) for entry in entries)
+    shown = (len([group for group in entry.served if group.own_print]) for entry in entries)
     return sum(max(count - 1, 0) for count in shown)
 
 
 def _shows_cinn(processes: list[Process], entries: list[Entry], errors: Errors) -> bool:
     if entries or any(failure.kind in ("compile", "kernel") for failure in errors.failures):
         return True
-    events = (event for process in processes for _, event in process.events())
+    events = (event for process in processes for log in process.logs for event in log.events)
     return any(map(starts_cinn, processes)) or any(isinstance(e, (ThreadEvent, DumpPath)) for e in events)
 
 
@@ -142,8 +142,7 @@ def _damage_notices(inputs: list[Input]) -> list[Notice]:
 def _missing_dumps(inputs: list[Input], processes: list[Process]) -> list[str]:
     """The source dumps that logs name, unless the build holds them, compressed or not."""
     held = {without_extensions(os.path.basename(item.path)) for item in inputs if item.sources}
-    events = (event for process in processes for _, event in process.events())
-    named = dict.fromkeys(event.path for event in events if isinstance(event, DumpPath))
+    named = dict.fromkeys(dump.path for process in processes for _, dump in process.events_of(DumpPath))
     return [path for path in named if without_extensions(os.path.basename(path)) not in held]
 
 

@@ -28,31 +28,31 @@ class Prints:
 
     def __init__(self, outlines: Mapping[str, Outline | Unparsed]) -> None:
         self.warnings: list[Notice] = []
-        self._all = outlines
-        self._spelled: dict[tuple[str, str], bool] = {}
+        self._outlines: dict[str | None, Outline] = {
+            d: o for d, o in outlines.items() if isinstance(o, Outline)
+        }
+        self._unparsed: dict[str | None, str] = {
+            d: o.reason for d, o in outlines.items() if isinstance(o, Unparsed)
+        }
+        self._spelled: dict[tuple[str | None, str], bool] = {}
 
     def get(self, digest: str | None) -> Outline | None:
-        outline = self._all.get(digest or "")
-        return outline if isinstance(outline, Outline) else None
+        return self._outlines.get(digest)
 
     def fault(self, digest: str | None, name: str | None) -> str | None:
         """Why this cannot be the whole print of a group with this name."""
-        outline = self._all.get(digest or "")
-        if isinstance(outline, Unparsed):
-            return outline.reason
-        if outline and name:
-            key = (outline.digest, name.rstrip("0123456789").rstrip("_"))  # less its counter
-            if key not in self._spelled:
-                self._spelled[key] = spells(name, outline.op_names)
-            if not self._spelled[key]:
-                return "they are not those that its name spells"
-        return None
+        if not name or digest not in self._outlines:
+            return self._unparsed.get(digest)
+        key = (digest, name.rstrip("0123456789").rstrip("_"))  # less its counter
+        if (is_spelled := self._spelled.get(key)) is None:
+            is_spelled = self._spelled[key] = spells(name, self._outlines[digest].op_names)
+        return None if is_spelled else "they are not those that its name spells"
 
     def checked(self, digest: str | None, name: str | None, place: Evidence) -> Outline | None:
         """None, with a warning, if it has a fault."""
         if fault := self.fault(digest, name):
             self.warn(place, f"this group's ops are unknown: {fault}")
-        return None if fault else self.get(digest)
+        return None if fault else self._outlines.get(digest)
 
     def warn(self, place: Evidence, message: str) -> None:
         if len(self.warnings) == _MOST_WARNINGS:
@@ -115,10 +115,10 @@ def _without_code(module: Module) -> Module:
 
 def drop_broken_names(item: Input, prints: Prints) -> None:
     """Call once the input's logs are sorted. Where two records agree on an unusual name, such names stay."""
-    events = [event for log in item.sorted.logs for event in log.events]
-    walked = {event.name for event in events if isinstance(event, Construct)}
-    walked |= {event.host_function for event in events if isinstance(event, FuncName)}
-    inserted = {event.host_function for event in events if isinstance(event, Insert)}
+    logs = item.sorted.logs
+    walked = [event.name for log in logs for event in log.events_of(Construct)]
+    walked += [event.host_function for log in logs for event in log.events_of(FuncName)]
+    inserted = {event.host_function for log in logs for event in log.events_of(Insert)}
     broken = set(filterfalse(is_whole_name, filter(None, walked)))
     if broken & inserted:
         return
@@ -145,9 +145,9 @@ def drop_broken_names(item: Input, prints: Prints) -> None:
                 return replace(event, slots=tuple(map(_with_whole_names, event.slots)))
         return event
 
-    for log in item.sorted.logs:
-        checked = (e if type(e) is Construct and not broken else whole_part(e) for e in log.events)
-        log.events = [event for event in checked if event]
+    for log in logs:
+        checked = [e if type(e) is Construct and not broken else whole_part(e) for e in log.events]
+        log.events = list(filter(None, checked))
         log.launches = {
             host: seen
             for host, seen in log.launches.items()

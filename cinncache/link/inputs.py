@@ -1,7 +1,7 @@
 """What the linker starts from: each input, with its facts sorted into processes."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeVar, cast
 
 from msgspec import Struct, field
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     AnyEvent = Event
 else:
     AnyEvent = union_of(Event)
+_Event = TypeVar("_Event", bound=Event)
 InputKind = Literal["log", "source", "profile", "cache"]
 
 
@@ -56,6 +57,10 @@ class ThreadLog(Struct, array_like=True):
     is_damaged: bool = False  # some record of its input is torn
     is_torn: bool = False  # and it is interleaved, so a line without a header may be another process's
     compilations: list[Compilation] = []
+
+    def events_of(self, *kinds: type[_Event]) -> list[_Event]:
+        """Those of just these classes. Most events are of others, and `isinstance` is slow to say so."""
+        return cast(list[_Event], [event for event in self.events if type(event) in kinds])
 
 
 class Incident(Struct, array_like=True):
@@ -94,8 +99,8 @@ class Process(Struct):
     label: str = ""
     id: int = field(default_factory=new_id)
 
-    def events(self) -> Iterator[tuple[ThreadLog, Event]]:
-        return ((log, event) for log in self.logs for event in log.events)
+    def events_of(self, *kinds: type[_Event]) -> Iterator[tuple[ThreadLog, _Event]]:
+        return ((log, event) for log in self.logs for event in log.events_of(*kinds))
 
     @property
     def has_headers(self) -> bool:

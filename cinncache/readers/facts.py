@@ -18,7 +18,7 @@ from cinncache.advice import Setting
 from cinncache.readers.logs.records import Record
 
 MAX_PROBLEMS = 1000
-_OP_ID = re.compile(rb'" \[id:[0-9]+\]')  # a third faster than with \d
+_OP_ID = re.compile(rb'" \[id:\d+\]')
 
 
 class Fact(Struct, frozen=True, array_like=True, gc=False):

@@ -205,7 +205,7 @@ class KernelJoiner:
             return without_extensions(other.path)
 
         def names_it(process: Process, *, exactly: bool) -> bool:
-            paths = (event.path for _, event in process.events() if isinstance(event, DumpPath))
+            paths = (event.path for _, event in process.events_of(DumpPath))
             if exactly:
                 return item.path in paths
             return os.path.basename(item.path) in map(os.path.basename, paths)
@@ -346,9 +346,7 @@ class KernelJoiner:
 
 def _shows_whole_run(process: Process) -> bool:
     """Whether its log has no sign of damage, and begins no later than its first compilation."""
-    events = [event for _, event in process.events()]
-    has_start = any(isinstance(event, (Start, GroupCount)) for event in events)
-    has_inserts = any(isinstance(event, Insert) for event in events)
+    has_start, has_inserts = any(process.events_of(Start, GroupCount)), any(process.events_of(Insert))
     return has_start and has_inserts and not any(log.is_damaged for log in process.logs)
 
 

@@ -1,6 +1,7 @@
 """All that one process compiled: its entries, their times, and which of their groups collide."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -89,18 +90,21 @@ class Mentions:
         preferred = sorted(entries, key=lambda entry: (entry.thread == log.thread, -entry.id))
         self._by_host = {entry.host_function: entry for entry in preferred if entry.host_function}
         self._by_hash = {entry.hash: entry for entry in preferred}
-        self._by_group = {group.name: entry for entry in entries for group in entry.served}
         self._leaves: dict[int, int] = {}  # by entry: the leaf whose print it has
         # One hash has one list of ops, so a check on a kernel of another stem is from another dump.
         self._is_mixed = log.interleaved or any(
             stem_in_any_era(site.name) != stem_in_any_era(site.host_function)
-            for site in log.events
-            if isinstance(site, CheckSite) and site.host_function
+            for site in log.events_of(CheckSite)
+            if site.host_function
         )
+
+    @cached_property
+    def _by_group(self) -> dict[str | None, Entry]:
+        return {group.name: entry for entry in self._entries for group in entry.served}
 
     def join(self) -> None:
         """Changes the list of entries in place."""
-        for event in self._log.events:
+        for event in self._log.events_of(Lowering, KernelCall, CheckSite):
             match event:
                 case Lowering():
                     self._add_lowering(event)

@@ -37,10 +37,9 @@ def dumped_groups(process: Process, prints: Prints) -> list[DumpedGroup]:
     """The groups whose region some dump shows, in program order."""
     programs: list[list[DumpedGroup]] = []
     compiled = 0  # how many of the programs came before the last cache record
-    for log, event in process.events():
-        if isinstance(event, (Batch, Insert)):
-            compiled = len(programs)
+    for log, event in process.events_of(Batch, Insert, GroupSlots):
         if not isinstance(event, GroupSlots):
+            compiled = len(programs)
             continue
         seen = [_dumped_group(slot, log.file, prints) for slot in event.slots]
         has_regions = any(place.region for place in seen)

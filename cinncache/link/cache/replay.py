@@ -107,14 +107,14 @@ class ThreadCache:
         self._announced: list[ProgramCount] = []
         self._keyed: Entry | None = None  # by a HashKey that awaits its FuncName
         self._name_is_hashed = False
-        self._has_keys = any(isinstance(event, HashKey) for event in log.events)  # hosts end in them
+        self._has_keys = bool(log.events_of(HashKey))  # hosts end in them
         self._walks = self._has_keys or any(isinstance(event, Construct) for event in log.events)
 
     def replay(self) -> Counts:
         """Fills `entries`, and returns the thread's counts."""
         for event in self._log.events:
             self._take(event)
-        lowered = {split_leaf(e.name)[0] for e in self._log.events if isinstance(e, Lowering)}
+        lowered = {split_leaf(e.name)[0] for e in self._log.events_of(Lowering)}
         cache_off = self._name_is_hashed or looks_like_cache_off(self._batches)
         for position, batch in enumerate(self._batches):
             self._infer_hosts(batch)

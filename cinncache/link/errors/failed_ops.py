@@ -17,7 +17,7 @@ class Dumps:
         self.programs = [
             (log, program) for log in process.logs if log.trace for program in log.trace.programs
         ]
-        self.sites = [(log, event) for log, event in process.events() if isinstance(event, CheckSite)]
+        self.sites = list(process.events_of(CheckSite))
         self._by_origin: dict[int | None, list[tuple[ThreadLog, Program, TracedOp]]] = {}
         for log, program in self.programs:
             for op in program.ops if program.printed else ():

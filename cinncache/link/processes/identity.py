@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from cinncache.ir.names import name_before
 from cinncache.link.inputs import Input, Process, ThreadLog
 from cinncache.link.processes.ranks import starts_cinn
+from cinncache.readers.facts import Event
 from cinncache.readers.records.cache import Construct, FuncName, HashKey, Insert
 from cinncache.readers.records.ir_dumps import KernelCall
 from cinncache.readers.records.starts import GLOG_START, Start
@@ -30,8 +31,8 @@ def identify(inputs: list[Input]) -> list[Process]:
     return processes
 
 
-def _names(logs: list[ThreadLog], *kinds: type) -> set[str]:
-    events = (event for log in logs for event in log.events if isinstance(event, kinds))
+def _names(logs: list[ThreadLog], *kinds: type[Event]) -> set[str]:
+    events = (event for log in logs for event in log.events_of(*kinds))
     return {
         getattr(event, "name", None) or getattr(event, "host_function", None) or "" for event in events
     } - {""}
@@ -88,8 +89,7 @@ def _join_threads(processes: list[Process]) -> list[Process]:
 
 
 def _may_be_second_thread(log: ThreadLog) -> bool:
-    starts = (event for event in log.events if isinstance(event, Start))
-    return not any(start.decisive or start.marker == GLOG_START for start in starts)
+    return not any(start.decisive or start.marker == GLOG_START for start in log.events_of(Start))
 
 
 def _continues(log: ThreadLog, process: Process) -> bool:
@@ -98,11 +98,7 @@ def _continues(log: ThreadLog, process: Process) -> bool:
     if names := _names([log], Construct):
         earlier = _names(process.logs, Construct)
         return names.isdisjoint(earlier) and any(name_before(name) in earlier for name in names)
-    return (
-        starts_cinn(process)
-        and not log.interleaved
-        and any(isinstance(event, HashKey) for event in log.events)
-    )
+    return starts_cinn(process) and not log.interleaved and bool(log.events_of(HashKey))
 
 
 def _join_stdout(processes: list[Process], inputs: list[Input]) -> list[Process]:

@@ -18,7 +18,7 @@ def job_of(item: Input) -> tuple[str, str] | None:
 
 
 def starts_cinn(process: Process) -> bool:
-    return any(isinstance(event, Start) and event.marker == CINN_START for _, event in process.events())
+    return any(start.marker == CINN_START for _, start in process.events_of(Start))
 
 
 def ranks_of(
