@@ -48,3 +48,12 @@ def workers(
             for worker in set(multiprocessing.active_children()) - others:
                 worker.kill()
             raise
+
+
+def leave_to_collector(*things: object) -> None:
+    """They are freed by the next garbage collection, and not at once. A command ends before that.
+
+    Freeing the facts of a large log one by one is a twentieth of its ingest.
+    """
+    cycle: list[object] = [things]
+    cycle.append(cycle)

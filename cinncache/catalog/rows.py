@@ -78,15 +78,8 @@ def insert_rows(connection: Connection, table: Table, rows: Iterable[Row]) -> No
 
 def insert_lists(connection: Connection, table: Table, lists: Iterable[tuple[int, Iterable[Row]]]) -> None:
     """Each list is given as its owner's id and its items."""
-    owners: list[int] = []
-    positions: list[int] = []
-    rows: list[Row] = []
-    for owner, items in lists:
-        rows += items
-        positions += range(size := len(rows) - len(owners))
-        owners += [owner] * size
-    if rows:
-        insert_columns(connection, table, [owners, positions, *zip(*rows, strict=True)])
+    rows = ((owner, position, *item) for owner, items in lists for position, item in enumerate(items))
+    insert_rows(connection, table, rows)
 
 
 def delete_rows(connection: Connection, table: Table, condition: ColumnElement[bool]) -> None:

@@ -22,7 +22,7 @@ from sqlalchemy import (
 )
 
 from cinncache.catalog.rows import Fields
-from cinncache.ir.outlines import Outline, OutlinedOp
+from cinncache.ir.outlines import Outline
 from cinncache.model.builds import Remarks, Totals
 from cinncache.model.entries import Entry, Group, Kernel
 from cinncache.model.problems import Problem
@@ -76,7 +76,6 @@ def _link() -> list[Column[Any]]:
 OUTLINE = Fields(
     Outline, "digest ops is_definite", stored_as={"ordered": "ordered_fingerprint"}, may_be_null=True
 )
-OP = Fields(OutlinedOp, stored_as={"name": "op"})
 TOTALS, REMARKS = Fields(Totals), Fields(Remarks)
 ENTRY = Fields(
     Entry, "id process build host_function link outline served kernels leaf_prints", as_json=["thread"]
@@ -104,7 +103,13 @@ computations = Table(
     *OUTLINE.columns,
     Index("ix_computations_structure", "structure"),
 )
-ops = _list_of("computation_id", "computations", "ops", *OP.columns)
+ops = _list_of(
+    "computation_id",
+    "computations",
+    "ops",
+    _required("op"),
+    *_optional(Text, "dtype", "shape", "origin", "layer"),
+)
 
 # A kernel's code, less its name, compressed with zlib.
 sources = Table(

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Collection, Iterable, Mapping
+from itertools import chain
 
 from msgspec.structs import astuple
 from sqlalchemy import Connection, bindparam, delete, exists, or_, select, update
@@ -12,13 +13,13 @@ from cinncache.catalog.rows import (
     Row,
     delete_rows,
     ids_of,
-    insert_lists,
+    insert_columns,
     insert_rows,
     lists_for,
     new_ids,
     rows_for,
 )
-from cinncache.ir.outlines import Outline, OutlinedOp, Unparsed, outline_of
+from cinncache.ir.outlines import Outline, OutlinedOps, Unparsed, outline_of
 from cinncache.model.builds import LINKER_VERSION
 
 _C = schema.computations.c
@@ -75,10 +76,12 @@ def _outline_row(outline: Outline | Unparsed) -> Row:
 
 
 def _insert_ops(connection: Connection, outlines: Mapping[int, Outline | Unparsed]) -> None:
-    lists = (
-        (i, map(astuple, outline.ops)) for i, outline in outlines.items() if isinstance(outline, Outline)
-    )
-    insert_lists(connection, schema.ops, lists)
+    ops = {i: outline.ops for i, outline in outlines.items() if isinstance(outline, Outline)}
+    if ops:
+        owners = [(i,) * len(own.names) for i, own in ops.items()]
+        positions = [range(len(own.names)) for own in ops.values()]
+        parts: list[Iterable[Row]] = [owners, positions, *zip(*map(astuple, ops.values()), strict=True)]
+        insert_columns(connection, schema.ops, map(chain.from_iterable, parts))
 
 
 def load_outlines(connection: Connection, ids: Collection[int]) -> dict[int, tuple[str, Outline | Unparsed]]:
@@ -87,7 +90,7 @@ def load_outlines(connection: Connection, ids: Collection[int]) -> dict[int, tup
     loaded: dict[int, tuple[str, Outline | Unparsed]] = {}
     for row in rows_for(connection, _OUTLINES, ids):
         row_id, digest, fingerprint, fault = row[:4]
-        own = tuple([OutlinedOp(*op) for op in ops[row_id]])
+        own = OutlinedOps(*zip(*ops[row_id], strict=True))
         outline = schema.OUTLINE.load(row, digest=digest, ops=own, is_definite=fingerprint is not None)
         loaded[row_id] = digest, outline if fault is None else Unparsed(fault)
     return loaded

@@ -15,6 +15,7 @@ from cinncache.ingest.reading import Progress, read_paths
 from cinncache.model.builds import Target
 from cinncache.output.answers import Answer
 from cinncache.output.console import progress, warn
+from cinncache.processes import leave_to_collector
 from cinncache.readers.logs.file_names import build_name
 from cinncache.sources import Path, Store, import_storing
 
@@ -82,6 +83,7 @@ def ingest(
     with store.database.writing() as connection:
         changed = store_build(connection, target, gathered.inputs, alone)
         result = summarise(store.views(connection, target.name)[0])
+    leave_to_collector(gathered, alone)
     result.outcome = f"stored in {store.path}" if changed else "unchanged; it already holds this content"
     result.skipped, result.warnings = gathered.skipped, gathered.ignored + result.warnings
     return result

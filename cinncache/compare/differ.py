@@ -350,7 +350,8 @@ def same_in_common_form(
     for side, units in enumerate((old, new)):
         for number, unit in units.items():
             if outline := unit.entry.outline:
-                dims = tuple(_static(op.shape) for op in outline.ops if op.name != YIELD_STORE)
+                ops = zip(outline.ops.names, outline.ops.shapes, strict=True)
+                dims = tuple(_static(shape) for name, shape in ops if name != YIELD_STORE)
                 alike[outline.wiring, dims][side].append(number)
     pairs = [
         (i, j)

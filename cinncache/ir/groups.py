@@ -11,6 +11,7 @@ A group's region in an IR dump is read too: its op lines, the last of them `cf.y
 
 import re
 from functools import lru_cache
+from itertools import chain
 
 from msgspec import Struct
 
@@ -71,8 +72,11 @@ def parse_group(text: str) -> Group:
 
 def _check_lines(ops: tuple[Op, ...]) -> None:
     """Each value is defined once, and before any use. No other output has landed inside a line."""
-    dtypes = {tensor.dtype for op in ops for tensor in op.operand_types + op.result_types}
-    if not (all(_is_well_formed(op.name, op.attributes) for op in ops) and all(map(_TYPE.fullmatch, dtypes))):
+    tensors = set(chain.from_iterable([op.operand_types + op.result_types for op in ops]))
+    if not (
+        all(map(_is_well_formed, [op.name for op in ops], [op.attributes for op in ops]))
+        and all(map(_TYPE.fullmatch, {tensor.dtype for tensor in tensors}))
+    ):
         raise PirSyntaxError("other text has landed inside one of its lines")
     seen: set[str] = set()
     for op in ops:

@@ -2,7 +2,10 @@
 
 import hashlib
 import math
+from collections.abc import Iterable
 from functools import lru_cache
+from itertools import chain
+from typing import Any
 
 from msgspec import Struct
 
@@ -20,18 +23,20 @@ _MOST_WORDS = 4
 _USUAL_DYNAMIC_DIM = 64
 
 
-class OutlinedOp(Struct, frozen=True, array_like=True, gc=False):
-    name: str
-    dtype: str | None  # of its first result
-    shape: str | None
-    origin: str | None  # the op that it was decomposed from
-    layer: str | None
+class OutlinedOps(Struct, frozen=True, gc=False):
+    """Each field has one value for each op."""
+
+    names: tuple[str, ...] = ()
+    dtypes: tuple[str | None, ...] = ()  # of its first result
+    shapes: tuple[str | None, ...] = ()
+    origins: tuple[str | None, ...] = ()  # the op that it was decomposed from
+    layers: tuple[str | None, ...] = ()
 
 
 class Outline(Struct, frozen=True, tag=True):
     digest: str  # of the print's text, less its op ids
     form: Form
-    ops: tuple[OutlinedOp, ...]
+    ops: OutlinedOps
     main_shape: str  # the type of its largest tensor
     structure: str  # the fingerprint's digest of what this print shows
     ordered: str  # the same, with the outputs in the printed order
@@ -48,21 +53,22 @@ class Outline(Struct, frozen=True, tag=True):
 
     @property
     def op_names(self) -> tuple[str, ...]:
-        return tuple([op.name for op in self.ops])
+        return self.ops.names
 
     @property
     def origins(self) -> list[str]:
-        return list(dict.fromkeys([op.origin for op in self.ops if op.origin]))
+        return list(dict.fromkeys(filter(None, self.ops.origins)))
 
     @property
     def layers(self) -> list[str]:
-        return list(dict.fromkeys([op.layer for op in self.ops if op.layer]))
+        return list(dict.fromkeys(filter(None, self.ops.layers)))
 
     @property
     def gist(self) -> str:
         """`batch_norm, relu`: what the ops were decomposed from, then the other ops that compute."""
         origins = [_bare(origin).replace("__grad", "_grad").rstrip("_") for origin in self.origins]
-        names = dict.fromkeys([op.name for op in self.ops if not op.origin and op.name != YIELD_STORE])
+        ops = dict.fromkeys(zip(self.ops.names, self.ops.origins, strict=True))
+        names = [name for name, origin in ops if not origin and name != YIELD_STORE]
         # CINN's own ops never carry an origin, so beside one they are probably part of it.
         own = [_bare(name) for name in names if not (origins and name.startswith("cinn_op."))]
         words = list(dict.fromkeys(origins + [name for name in own if name not in _PLUMBING] or own))
@@ -71,7 +77,7 @@ class Outline(Struct, frozen=True, tag=True):
     @property
     def op_count(self) -> int:
         """As `diff` numbers them: `yield_store` only marks an output."""
-        return len([op for op in self.ops if op.name != YIELD_STORE])
+        return len(self.ops.names) - self.ops.names.count(YIELD_STORE)
 
     @property
     def nearest_layer(self) -> str | None:
@@ -86,6 +92,7 @@ class Outline(Struct, frozen=True, tag=True):
         return f"{self.gist}: {count} op{'' if count == 1 else 's'} on {self.main_shape}{near}"
 
 
+@lru_cache(maxsize=1024)
 def _bare(op_name: str) -> str:
     return op_name.rpartition(".")[2]
 
@@ -121,22 +128,24 @@ def _assemble(
     inputs: list[Tensor],
     ops: list[tuple[str, Attributes, tuple[Tensor, ...]]],
 ) -> Outline:
-    tensors = dict.fromkeys([*inputs, *(tensor for _, _, results in ops for tensor in results)])
+    names, attributes, results = _by_column(ops)
+    tensors = dict.fromkeys(chain(inputs, *results))
     main = max(tensors, key=_prominence, default=Tensor("nothing"))
     structure = computation.fingerprint()
     in_op_order = computation.output_order == computation.outputs
     hides_symbols = computation.form == "region" and (
         any("-1" in tensor.static_dims for tensor in tensors) or any(map(_may_hold_data, inputs))
     )
-    described = [_describe(*op) for op in ops]
+    dtypes, shapes, types = _by_column(map(_describe_results, results))
+    origins, layers, arithmetic = _by_column(map(_describe_attributes, names, attributes))
     return Outline(
         digest,
         computation.form,
-        tuple([outlined for outlined, _ in described]),
+        OutlinedOps(names, dtypes, shapes, origins, layers),
         f"{main.dtype}[{', '.join(main.dims)}]",
         structure,
         ordered=structure if in_op_order else computation.ordered_fingerprint(),
-        static=_digest("\n".join([static for _, static in described])),
+        static=_digest("\n".join(map(" ".join, zip(names, types, arithmetic, strict=True)))),
         wiring=_digest(";".join([" ".join(node.operands) for node in computation.nodes])),
         is_definite=not hides_symbols,
         dtypes=f" {' '.join(sorted({tensor.dtype for tensor in tensors}))} ",
@@ -148,11 +157,8 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
-def _describe(name: str, attributes: Attributes, results: tuple[Tensor, ...]) -> tuple[OutlinedOp, str]:
-    """The op's outline, and as text what every form of print shows of it."""
-    dtype, shape, types = _describe_results(results)
-    origin, layer, arithmetic = _describe_attributes(name, attributes)
-    return OutlinedOp(name, dtype, shape, origin, layer), f"{name} {types} {arithmetic}"
+def _by_column(rows: Iterable[tuple[Any, Any, Any]]) -> list[tuple[Any, ...]]:
+    return list(zip(*rows, strict=True)) or [(), (), ()]
 
 
 @lru_cache(maxsize=8192)

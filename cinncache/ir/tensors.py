@@ -10,6 +10,7 @@ from cinncache.ir.dims import Renumbering, parse_dim
 
 _TENSOR = re.compile(r"(?:\w+\.)?(?:\w+_)?tensor<((?:-?[0-9]+x)*)(\w+)>")
 _SHAPE_PART = re.compile(r"(shape|data)\[([^\]]*)\]")
+_PLAIN_DIMS = re.compile(r"\w+(?:, \w+)*")
 _BETWEEN_TENSORS = "|"
 
 
@@ -41,6 +42,9 @@ class Tensor(Struct, frozen=True, cache_hash=True, gc=False):
         return f"{text} holding [{', '.join(self.data)}]" if self.data else text
 
     def renumbered(self, symbols: Renumbering, *, keep_data: bool) -> "Tensor":
+        if not self.data and "".join(self.dims).isdigit():
+            return self
+
         def rename(dims: tuple[str, ...]) -> tuple[str, ...]:
             return tuple(
                 dim if dim.isdigit() or dim == _BETWEEN_TENSORS else symbols.dim(parse_dim(dim))
@@ -63,6 +67,8 @@ def parse_tensor(type_text: str, annotation: str = "") -> Tensor:
 
 
 def _parse_dims(text: str) -> list[str]:
+    if _PLAIN_DIMS.fullmatch(text):
+        return text.split(", ")
     dims = read_whole_list(f"[{text}]")
     for dim in dims:
         parse_dim(dim)

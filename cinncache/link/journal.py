@@ -69,7 +69,7 @@ class JournalWriter:
                 self._rows.append((*key, ""))
                 self._size += 1
             return known
-        if isinstance(fact, ProgramDump):
+        if type(fact) is ProgramDump:
             fact = replace(fact, body=[])
             self._size += len(fact.lines)
         self._rows.append((fact, *origin, record.time.decode()))

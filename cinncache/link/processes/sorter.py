@@ -111,7 +111,7 @@ class ProcessSorter:
         process = self._tracker.of_compiling_thread(thread, stream, event.line)
         if process.repeats(event, time):
             return
-        if isinstance(event, Insert):
+        if type(event) is Insert:
             owner = self._tracker.of_insert(event, process, has_header=thread is not None)
             if owner is not process:
                 self._tracker.note_record(process, event.line, time, stream)

@@ -61,9 +61,10 @@ class OpenLog:
         if key := said_once(event):
             self.once[key] = len(events)
         if isinstance(event, OPENS_BATCH):
-            self.first_names.setdefault(event.fusion_hash, getattr(event, "name", None))
+            name = event.name if isinstance(event, Construct) else None
+            self.first_names.setdefault(event.fusion_hash, name)
             self.batch_start = len(events) if self.batch_start is None else self.batch_start
-            if name := getattr(event, "name", None):
+            if name:
                 self._begin_compiling(name)
         elif isinstance(event, FuncName):
             self._begin_compiling(event.host_function)

@@ -125,15 +125,19 @@ def read_construct(record: Record, notes: Notes) -> Construct | Unreadable | Non
         notes.malformed(record, "Construct")
         return Unreadable(record.line) if record.thread is not None else None
     record.starts_at(found.start())
-    heading, body, length = found[2], record.body(), _length(record)
-    cache_off = False
+    fusion_hash, heading = found[1].decode(), found[2]
+    if heading and (digest := notes.repeated_print(fusion_hash, record)) and (names := _names_in(heading)):
+        return Construct(record.line, fusion_hash, names[1], names[0], digest)
+    body, length, cache_off = record.body(), _length(record), False
     if heading is None:
         cache_off = body.lstrip().startswith(b"fn_name:")
         rest = _AFTER_LONG_INFO.search(body)
         end = rest.end() if rest else len(body)
         heading, body, length = rest[1] if rest else b"", body[end:], length + end
     group_id, name, digest = read_group(record, notes, heading, body, length)
-    return Construct(record.line, found[1].decode(), name, group_id, digest, cache_off)
+    if digest:
+        notes.first_prints.setdefault(fusion_hash, digest)
+    return Construct(record.line, fusion_hash, name, group_id, digest, cache_off)
 
 
 @reads(rb"Insert new compiled result")
@@ -244,20 +248,19 @@ def read_group(
 
     `length` is that of the record up to `body`.
     """
-    found = _HEADING.search(heading)
+    names = _names_in(heading)
     states_inputs = _INPUTS.match(body)
     wrapped = (
         (not states_inputs and REST_OF_NAME.match(body))
         or record.is_full_width()
         or record.has_wrapped_line(heading)
     )
-    if not found or wrapped or length in CUT_LENGTHS or record.ends_file:
+    if not names or wrapped or length in CUT_LENGTHS or record.ends_file:
         reason = (
             _CUT if length in CUT_LENGTHS else "is the log cut or hard-wrapped, or other text in this line?"
         )
         notes.warn(record.line, f"this group's name and ops are unknown ({reason})", is_torn=reason != _CUT)
         return None, None, None
-    name = text_of(found[2]) if found[2] else None
     try:
         printed = _ops_text(body, length)
         if record.has_wrapped_line(printed):
@@ -268,7 +271,16 @@ def read_group(
             record.line, f"this group's ops are unknown: {error}", is_torn=str(error) not in (_CUT, _TOO_LONG)
         )
         digest = None
-    return text_of(found[1] or found[3]), name, digest
+    return *names, digest
+
+
+def _names_in(heading: bytes) -> tuple[str, str | None] | None:
+    """The group's id, and its function name if the heading has one."""
+    found = _HEADING.search(heading)
+    if not found:
+        return None
+    group_id, name, bare_id = found.groups()
+    return text_of(group_id or bare_id), text_of(name) if name else None
 
 
 def _ops_text(body: bytes, length: int) -> bytes:
