@@ -27,6 +27,7 @@ from cinncache.readers.logs.records import Origin, Record
 from cinncache.readers.records import executor
 from cinncache.readers.records.cache import Launch
 from cinncache.readers.records.ir_dumps import MAX_DUMP_BYTES, KernelUses, ProgramDump
+from cinncache.readers.records.walks import Walk
 from cinncache.readers.scan import FactScanner
 
 _STEP_BYTES = 4 << 20
@@ -54,7 +55,7 @@ class KeptFacts:
         self.recent: deque[_Fact] = deque(maxlen=_RECENT_STEPS)
         self._dumps: set[Hashable] = set()  # since the last cache record
 
-    def add(self, fact: Extracted, record: Record) -> None:
+    def add(self, fact: Extracted, record: Origin) -> None:
         pair = fact, Origin(record.line, record.thread, record.time, record.tag, record.stream)
         if isinstance(fact, ThreadEvent):
             self._dumps.clear()
@@ -67,6 +68,10 @@ class KeptFacts:
         else:
             self.kept += [*self.recent, pair]
             self.recent.clear()
+
+    def add_walk(self, walk: Walk) -> None:
+        for fact, origin in walk.facts():
+            self.add(fact, origin)
 
     def add_repeats(self, records: list[Record], lines: list[int]) -> None:
         for record, line in zip(records[-_RECENT_STEPS:], lines[-_RECENT_STEPS:], strict=True):

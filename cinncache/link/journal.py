@@ -8,7 +8,7 @@ next. A record that a training loop repeats has one row in its chunk.
 import zlib
 from collections.abc import Hashable, Iterator
 from functools import cache
-from itertools import filterfalse
+from itertools import filterfalse, repeat
 from operator import sub
 from typing import Any
 
@@ -24,6 +24,7 @@ from cinncache.readers.logs.records import Origin, Record
 from cinncache.readers.records.cache import Launch
 from cinncache.readers.records.executor import LateTensors, NextOp, Step
 from cinncache.readers.records.ir_dumps import ProgramDump
+from cinncache.readers.records.walks import Walk
 from cinncache.readers.scan import union_of
 
 _WITHOUT_LINE = (Step, KernelRun)
@@ -55,6 +56,14 @@ class JournalWriter:
             rows[record] = self._row_for(record.known, record)
         self._order += map(rows.__getitem__, records)
         self._lines += lines
+        self._flush_if_full()
+
+    def add_walk(self, walk: Walk) -> None:
+        self._order += range(len(self._rows), len(self._rows) + len(walk.constructs))
+        self._lines += [construct.line for construct in walk.constructs]
+        origin = repeat(walk.thread), repeat(None), repeat(None)
+        self._rows += zip(walk.constructs, *origin, map(bytes.decode, walk.times), strict=False)
+        self._size += len(walk.constructs)
         self._flush_if_full()
 
     def _flush_if_full(self) -> None:

@@ -12,6 +12,7 @@ from cinncache.readers.facts import Notes, text_of
 from cinncache.readers.logs.blocks import BlockReader
 from cinncache.readers.logs.files import File
 from cinncache.readers.records.code import KernelCode, Module
+from cinncache.readers.records.walks import Walk
 from cinncache.readers.scan import FactScanner
 
 LIBRARY = "cinn_cache.so"
@@ -49,6 +50,9 @@ class _Modules(list[Module]):
     def add(self, fact: object, record: object) -> None:
         if isinstance(fact, Module):
             self.append(fact)
+
+    def add_walk(self, walk: Walk) -> None:
+        pass
 
     def add_repeats(self, records: object, lines: object) -> None:
         """Code never repeats in that way."""

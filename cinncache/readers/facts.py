@@ -18,6 +18,7 @@ from cinncache.advice import Setting
 from cinncache.readers.logs.records import Record
 
 MAX_PROBLEMS = 1000
+print_digest = xxhash.xxh3_128_hexdigest
 _OP_ID = re.compile(rb'" \[id:\d+\]')
 
 
@@ -47,7 +48,7 @@ def text_of(raw: bytes) -> str:
     return raw.decode("utf-8", "replace")
 
 
-def _without_op_ids(printed: bytes) -> bytes:
+def without_op_ids(printed: bytes) -> bytes:
     """Groups that share a hash differ only in those."""
     return b'"'.join(_OP_ID.split(printed))  # faster than sub
 
@@ -63,8 +64,6 @@ class Notes:
         self._announce = announce
         self.problems: list[Damage] = []
         self.prints: dict[str, bytes] = {}  # each distinct group's text, packed, by digest
-        self.first_prints: dict[str, str] = {}  # by fusion hash: a digest
-        self._print_sizes: dict[str, int] = {}
         self.sources: dict[str, str] = {}  # each distinct kernel's code, by digest
         self.settings: set[Setting] = set()  # shown to be on by output that gives no fact
         self.skipping_dumps: set[bytes | None] = set()  # the streams that are in some other pass's dump
@@ -74,22 +73,13 @@ class Notes:
         self._read_until: dict[tuple[str, bytes | None], int] = {}
 
     def keep_print(self, printed: bytes) -> str:
-        """Returns its digest."""
-        printed = _without_op_ids(printed)
-        digest = xxhash.xxh3_128_hexdigest(printed)
+        """Takes it without its op ids, and returns its digest."""
+        digest = print_digest(printed)
         if digest not in self.prints:
-            self._print_sizes[digest] = len(printed)
             self.prints[digest] = packed = isal_zlib.compress(text_of(printed).encode(), 1)
             if self._announce:
                 self._announce(digest, packed)
         return digest
-
-    def repeated_print(self, fusion_hash: str, record: Record) -> str | None:
-        """The digest of this hash's first print, if the record's body is that again, as most are."""
-        digest = self.first_prints.get(fusion_hash)
-        body = record.plain_body(self._print_sizes[digest]) if digest else b""
-        is_same = body and xxhash.xxh3_128_hexdigest(_without_op_ids(body).rstrip(b"\n")) == digest
-        return digest if is_same else None
 
     def keep_source(self, code: bytes) -> str:
         """Returns its digest."""

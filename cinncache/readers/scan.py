@@ -1,17 +1,18 @@
 """Runs the readers of all records over a file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from operator import or_
 from typing import Any, Protocol
 
 from cinncache.readers.facts import READERS, Extracted, Notes
 from cinncache.readers.logs.blocks import MAX_LINE_BYTES, BlockReader
-from cinncache.readers.logs.hits import Hits, find_hits
+from cinncache.readers.logs.hits import Hit, Hits, find_hits
 from cinncache.readers.logs.records import Record
 from cinncache.readers.logs.scanner import Scanner
 from cinncache.readers.profiles.nsys_report import TRIGGER, ProfileReader
 from cinncache.readers.records import cache, code, crashes, exceptions, executor, ir_dumps, starts  # noqa: F401
+from cinncache.readers.records.walks import Walk, WalkReader
 
 
 def union_of(base: type) -> Any:
@@ -33,6 +34,8 @@ class Sink(Protocol):
     def add_repeats(self, records: list[Record], lines: list[int]) -> None:
         """Each of these records states its `known` fact again, in that line."""
 
+    def add_walk(self, walk: Walk) -> None: ...
+
 
 class FactScanner:
     """Gives each fact of a file to the sinks, with the record that stated it."""
@@ -42,13 +45,24 @@ class FactScanner:
     ) -> None:
         self.profile = ProfileReader(notes)
         self._readers = [*READERS.values(), self.profile.read_header]
-        self.scanner = Scanner(reader, search, self.profile.read_rows, self._take_repeats)
+        self._walks = WalkReader(notes)
+        run_readers = {self._walks.trigger: self._take_walk}
+        self.scanner = Scanner(reader, search, self.profile.read_rows, self._take_repeats, run_readers)
         self._notes, self._sinks = notes, sinks
         self.has_headers = False  # some fact came from a record with a header
 
     def _take_repeats(self, records: list[Record], lines: list[int]) -> None:
         for sink in self._sinks:
             sink.add_repeats(records, lines)
+
+    def _take_walk(self, block: bytes, hits: Iterable[Hit], first_line: int) -> int:
+        walk = self._walks.read(block, hits, first_line)
+        if not walk:
+            return 0
+        self.has_headers = True
+        for sink in self._sinks:
+            sink.add_walk(walk)
+        return len(walk.constructs)
 
     def run(self) -> None:
         notes, readers, sinks = self._notes, self._readers, [sink.add for sink in self._sinks]

@@ -16,6 +16,7 @@ from cinncache.readers.records.exceptions import InstructionFailed, Mismatch, Ra
 from cinncache.readers.records.executor import InterpreterCreated, KeyNote, Step
 from cinncache.readers.records.ir_dumps import GroupSlots, KernelUses, ProgramDump
 from cinncache.readers.records.starts import EXECUTOR_START, LauncherNote, Start
+from cinncache.readers.records.walks import Walk
 
 _FAILING = (Mismatch, Raised, InstructionFailed)
 
@@ -84,6 +85,15 @@ class ProcessSorter:
             else:
                 record.line = line
                 self.add(record.known, record)
+
+    def add_walk(self, walk: Walk) -> None:
+        """The first record finds its process. The others go with it, unless they show a repeat or restart."""
+        facts = walk.facts()
+        self.add(*next(facts))
+        process = self._tracker.on_thread(walk.thread, None)
+        if not (process and process.add_rest(walk)):
+            for fact, origin in facts:
+                self.add(fact, origin)
 
     def _add_start(self, start: Start, thread: int | None, time: bytes, stream: bytes | None) -> None:
         process = self._tracker.on_thread(thread, stream) if thread is not None else None

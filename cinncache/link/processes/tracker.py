@@ -8,6 +8,7 @@ header, go to the process that spoke last.
 import re
 from collections import deque
 from collections.abc import Callable, Hashable
+from operator import lt
 
 from msgspec.structs import replace
 
@@ -28,6 +29,7 @@ from cinncache.readers.records.cache import (
 )
 from cinncache.readers.records.ir_dumps import GroupSlots
 from cinncache.readers.records.starts import CINN_START, EXECUTOR_START, Start
+from cinncache.readers.records.walks import Walk
 
 _MAX_LIVE = 256
 _KEPT_TIMES = 64
@@ -81,6 +83,27 @@ class OpenLog:
                 (EXECUTOR_START, CINN_START)
             )
         events.append(event)
+
+    def add_rest(self, walk: Walk) -> bool:
+        """Adds all its records but the first, if it has just taken that one, and each is new and later."""
+        (first, *rest), events = walk.constructs, self.log.events
+        names = [construct.name or "" for construct in rest]
+        said: dict[tuple[type, str], int] = {
+            (Construct, name): at for at, name in enumerate(names, len(events))
+        }
+        is_new = len(said) == len(rest) and self.once.keys().isdisjoint(said)
+        if not (events and events[-1] is first and is_new and all(map(lt, walk.times, walk.times[1:]))):
+            return False
+        self.once |= said
+        for construct in rest:
+            self.first_names.setdefault(construct.fusion_hash, construct.name)
+        self.compiling |= dict.fromkeys(names, 0)
+        self.hosts.update(names)
+        self.times += walk.times[1:]
+        events += rest
+        self.log.last_line = events[-1].line
+        self.log.records += len(rest)
+        return True
 
     def last_work(self) -> int:
         """A line at which its own thread was still at work. Compile workers go on after it has failed."""

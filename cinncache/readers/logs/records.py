@@ -172,14 +172,3 @@ class Record(Origin):
             if header := glog.HEADER_END.search(text):
                 return text[: text.rfind(b"\n", 0, header.start()) + 1]
         return text
-
-    def plain_body(self, least: int) -> bytes:
-        """As `body`, but a header in the first bytes is not seen, which spares most of the search.
-
-        Empty if its lines may be prefixed, wrapped or cut, or go on in the next block.
-        """
-        if self.before or self._reader.wrap_width:
-            return b""
-        most = glog.CUT_LENGTHS[0] - self.header_bytes - len(self.message) - 1
-        header = glog.HEADER_END.search(self._block, self._end + least, self._end + most)
-        return self._block[self._end : self._block.rfind(b"\n", 0, header.start()) + 1] if header else b""

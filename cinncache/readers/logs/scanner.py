@@ -1,6 +1,9 @@
 """Turns the few lines that matter in blocks of bytes into records."""
 
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
+from operator import length_hint
 
 from cinncache.readers.logs import glog
 from cinncache.readers.logs.blocks import BlockReader, CutBlock
@@ -28,12 +31,17 @@ class Scanner:
         search: Callable[[bytes], Hits],
         after_block: Callable[[bytes, int], None],
         take_repeats: Callable[[list[Record], list[int]], None],
+        run_readers: Mapping[int, Callable[[bytes, Iterable[Hit], int], int]],
     ) -> None:
         """`after_block` gets each block, and the number of its first line, after its records.
 
         `take_repeats` gets each run of records whose text was seen before, with their lines. A training loop
         logs millions of those, so they are not yielded one by one.
+
+        `run_readers` is by trigger. One gets a block, its hits from one of that trigger on, and its first
+        line. It returns how many it has read, each a record with a header and no prefix.
         """
+        self._run_readers = run_readers
         self._after_block, self._take_repeats = after_block, take_repeats
         self.escaped: int | None = None  # the first line whose record is in a quoted string
         self.lines = 0
@@ -65,7 +73,8 @@ class Scanner:
         known = self._repeats.get
         repeats: list[Record] = []
         lines: list[int] = []
-        for trigger, start, position, end, line, digest in hits:
+        unread = iter(hits)
+        for trigger, start, position, end, line, digest in unread:
             line += first_line
             if record := known(digest):
                 repeats.append(record)
@@ -74,6 +83,12 @@ class Scanner:
             if repeats:
                 self._take_repeats(repeats, lines)
                 repeats, lines = [], []
+            if trigger in self._run_readers and not self.reader.wrap_width:
+                rest = map(hits.__getitem__, range(len(hits) - length_hint(unread) - 1, len(hits)))
+                if count := self._run_readers[trigger](block, rest, first_line):
+                    self._streams.bare_headers += count
+                    deque(islice(unread, count - 1), maxlen=0)
+                    continue
             record = self._record(block, start, position, end, line)
             if record.before and _is_quoted(record):
                 self.escaped = self.escaped or line

@@ -14,10 +14,12 @@ from cinncache.readers.facts import (
     reads,
     reads_line,
     text_of,
+    without_op_ids,
 )
 from cinncache.readers.logs.glog import CUT_LENGTHS, REST_OF_NAME
 from cinncache.readers.logs.records import MAX_BODY_BYTES, Record
 
+CONSTRUCT_TRIGGER = rb"Construct FusionInfo:"
 _CONSTRUCT = re.compile(rb"Construct FusionInfo: FusionInfo - (\d{1,20})(?:\{\s*$| for group: (.*))")
 _AFTER_LONG_INFO = re.compile(rb"\n[ \t]*for group: ([^\n]*)\n")
 _INSERTED = re.compile(rb"\s*FusionInfo - (\d{1,20})(\{|,|\s*\n)")
@@ -117,7 +119,7 @@ def _length(record: Record) -> int:
     return record.header_bytes + len(record.message) + 1
 
 
-@reads(rb"Construct FusionInfo:")
+@reads(CONSTRUCT_TRIGGER)
 def read_construct(record: Record, notes: Notes) -> Construct | Unreadable | None:
     """`Construct FusionInfo: FusionInfo - H[{ ...lines... }] for group: <group>`"""
     found = _CONSTRUCT.search(record.message)
@@ -125,19 +127,15 @@ def read_construct(record: Record, notes: Notes) -> Construct | Unreadable | Non
         notes.malformed(record, "Construct")
         return Unreadable(record.line) if record.thread is not None else None
     record.starts_at(found.start())
-    fusion_hash, heading = found[1].decode(), found[2]
-    if heading and (digest := notes.repeated_print(fusion_hash, record)) and (names := _names_in(heading)):
-        return Construct(record.line, fusion_hash, names[1], names[0], digest)
-    body, length, cache_off = record.body(), _length(record), False
+    heading, body, length = found[2], record.body(), _length(record)
+    cache_off = False
     if heading is None:
         cache_off = body.lstrip().startswith(b"fn_name:")
         rest = _AFTER_LONG_INFO.search(body)
         end = rest.end() if rest else len(body)
         heading, body, length = rest[1] if rest else b"", body[end:], length + end
     group_id, name, digest = read_group(record, notes, heading, body, length)
-    if digest:
-        notes.first_prints.setdefault(fusion_hash, digest)
-    return Construct(record.line, fusion_hash, name, group_id, digest, cache_off)
+    return Construct(record.line, found[1].decode(), name, group_id, digest, cache_off)
 
 
 @reads(rb"Insert new compiled result")
@@ -248,46 +246,38 @@ def read_group(
 
     `length` is that of the record up to `body`.
     """
-    names = _names_in(heading)
+    found = _HEADING.search(heading)
     states_inputs = _INPUTS.match(body)
     wrapped = (
         (not states_inputs and REST_OF_NAME.match(body))
         or record.is_full_width()
         or record.has_wrapped_line(heading)
     )
-    if not names or wrapped or length in CUT_LENGTHS or record.ends_file:
+    if not found or wrapped or length in CUT_LENGTHS or record.ends_file:
         reason = (
             _CUT if length in CUT_LENGTHS else "is the log cut or hard-wrapped, or other text in this line?"
         )
         notes.warn(record.line, f"this group's name and ops are unknown ({reason})", is_torn=reason != _CUT)
         return None, None, None
+    name = text_of(found[2]) if found[2] else None
     try:
-        printed = _ops_text(body, length)
+        printed = ops_text(body, length)
         if record.has_wrapped_line(printed):
             raise PirSyntaxError("the log is hard-wrapped")
-        digest = notes.keep_print(printed)
+        digest = notes.keep_print(without_op_ids(printed))
     except PirSyntaxError as error:
         notes.warn(
             record.line, f"this group's ops are unknown: {error}", is_torn=str(error) not in (_CUT, _TOO_LONG)
         )
         digest = None
-    return *names, digest
+    return text_of(found[1] or found[3]), name, digest
 
 
-def _names_in(heading: bytes) -> tuple[str, str | None] | None:
-    """The group's id, and its function name if the heading has one."""
-    found = _HEADING.search(heading)
-    if not found:
-        return None
-    group_id, name, bare_id = found.groups()
-    return text_of(group_id or bare_id), text_of(name) if name else None
-
-
-def _ops_text(body: bytes, length: int) -> bytes:
+def ops_text(body: bytes, length: int) -> bytes:
     """The group's own lines. Other output can follow with no header, so its grammar ends it."""
     is_at_limit = length + len(body) >= MAX_BODY_BYTES
     if _INPUTS.match(body):
-        outputs = _OUTPUTS.match(body, body.find(b"Output is"))
+        outputs = _OUTPUTS.match(body, body.find(b"Output is", body.find(b"O")))  # one byte is found faster
         if not outputs and is_at_limit:
             raise PirSyntaxError(_TOO_LONG)
         if not outputs:

@@ -23,7 +23,7 @@ from cinncache.ir.programs import (
     source_name,
     walk,
 )
-from cinncache.readers.facts import Event, Extracted, Fact, Notes, reads, text_of
+from cinncache.readers.facts import Event, Extracted, Fact, Notes, reads, text_of, without_op_ids
 from cinncache.readers.logs import glog
 from cinncache.readers.logs.records import Record
 
@@ -278,7 +278,7 @@ def _region_digest(fusion: PlacedOp, notes: Notes) -> str | None:
         return None
     try:
         _check_whole(fusion)
-        return notes.keep_print("\n".join(inner.text for inner in fusion.regions[0]).encode())
+        return notes.keep_print(without_op_ids("\n".join(inner.text for inner in fusion.regions[0]).encode()))
     except PirSyntaxError as error:
         notes.warn(fusion.line, f"this group's ops are unknown: {error}", is_torn=True)
         return None
