@@ -10,6 +10,7 @@ from multiprocessing.queues import Queue
 from queue import Empty
 
 from msgspec import json
+from msgspec.structs import replace
 
 from cinncache.errors import Error
 from cinncache.ingest.files import Unread, read_input
@@ -107,9 +108,7 @@ def _read_in_pool(
             while advance and wait(futures.values(), _PROGRESS_SECONDS).not_done:
                 advance((total := sum(bytes_read)) - shown)
                 shown = total
-            return [
-                _RESULT.decode(futures[i].result()) if i in futures else own[i] for i in range(len(found))
-            ]
+            return [_received(*futures[i].result()) if i in futures else own[i] for i in range(len(found))]
 
 
 @contextmanager
@@ -139,7 +138,9 @@ def _search(searcher: Searcher) -> None:
     searcher.run()
 
 
-def _read(item: Found, position: int) -> bytes:
+def _read(item: Found, position: int) -> tuple[bytes, list[bytes], dict[str, bytes]]:
+    """The result as JSON, which is several times faster than pickle, and apart from it what is binary."""
+
     def advance(size: int) -> None:
         _bytes_read[position] += size
 
@@ -152,7 +153,14 @@ def _read(item: Found, position: int) -> bytes:
     batch: dict[str, bytes] = {}
     search = _searcher.hits_in if _searcher and _searcher.found == item else search_block
     result = read_input(item, advance, announce, search)
-    return json.encode(result)  # several times faster than pickle
+    if isinstance(result, Unread):
+        return json.encode(result), [], {}
+    return json.encode(replace(result, journal=[], prints={})), result.journal, result.prints
+
+
+def _received(text: bytes, journal: list[bytes], prints: dict[str, bytes]) -> Input | Unread:
+    result = _RESULT.decode(text)
+    return replace(result, journal=journal, prints=prints) if isinstance(result, Input) else result
 
 
 def _start_worker(

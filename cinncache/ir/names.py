@@ -9,7 +9,7 @@ from msgspec import Struct
 _LEAF = re.compile(r"_cloned_([0-9]{1,9})$")
 # A counter has at most ten digits, and a hash almost never so few.
 _HASH = re.compile(r"__([0-9]{11,20})$")
-_WHOLE_NAME = re.compile(r"fn_\w*(?:_|_(?:_|cloned_)[0-9]{1,20})", re.ASCII)
+_WHOLE_NAME = re.compile(r"fn_[A-Za-z0-9_]*(?:_|_(?:_|cloned_)[0-9]{1,20})")
 _COUNTER = re.compile(r"__([0-9]{1,10})$")
 # Op name: (long word, short word). Any other op's word is its name without the dialect.
 _WORDS = {

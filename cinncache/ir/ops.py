@@ -107,7 +107,7 @@ def _parse_attributes(text: str) -> tuple[Attributes, str]:
     return tuple(attributes), text[end:]
 
 
-@lru_cache(maxsize=16384)
+@lru_cache(maxsize=2048)
 def _parse_signature(text: str) -> tuple[tuple[Tensor, ...], tuple[Tensor, ...]]:
     """Parse ` : (<types>) -> <types>` and what follows."""
     if not text.startswith(" : ("):
@@ -129,7 +129,7 @@ def _parse_signature(text: str) -> tuple[tuple[Tensor, ...], tuple[Tensor, ...]]
     )
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1024)
 def _parse_tensors(types_text: str, shapes_text: str) -> tuple[Tensor, ...]:
     """Each text is a list without its brackets."""
     types, shapes = read_whole_list(f"({types_text})"), read_whole_list(f"({shapes_text})")

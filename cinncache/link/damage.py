@@ -6,6 +6,7 @@ output line by line mixes the records' lines too, and then only the line with th
 
 from collections.abc import Mapping
 from itertools import filterfalse
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -28,31 +29,35 @@ class Prints:
 
     def __init__(self, outlines: Mapping[str, Outline | Unparsed]) -> None:
         self.warnings: list[Notice] = []
-        self._outlines: dict[str | None, Outline] = {
-            d: o for d, o in outlines.items() if isinstance(o, Outline)
-        }
-        self._unparsed: dict[str | None, str] = {
-            d: o.reason for d, o in outlines.items() if isinstance(o, Unparsed)
-        }
-        self._spelled: dict[tuple[str | None, str], bool] = {}
+        self._all: Mapping[Any, Outline | Unparsed] = outlines
+        self._named: dict[tuple[str | None, str], Outline | Unparsed | None] = {}  # by digest and stem
 
     def get(self, digest: str | None) -> Outline | None:
-        return self._outlines.get(digest)
+        outline = self._all.get(digest)
+        return outline if isinstance(outline, Outline) else None
 
-    def fault(self, digest: str | None, name: str | None) -> str | None:
-        """Why this cannot be the whole print of a group with this name."""
-        if not name or digest not in self._outlines:
-            return self._unparsed.get(digest)
+    def _of_group(self, digest: str | None, name: str | None) -> Outline | Unparsed | None:
+        if not name:
+            return self._all.get(digest)
         key = (digest, name.rstrip("0123456789").rstrip("_"))  # less its counter
-        if (is_spelled := self._spelled.get(key)) is None:
-            is_spelled = self._spelled[key] = spells(name, self._outlines[digest].op_names)
-        return None if is_spelled else "they are not those that its name spells"
+        if not (found := self._named.get(key)):
+            found = self._all.get(digest)
+            if isinstance(found, Outline) and not spells(name, found.op_names):
+                found = Unparsed("they are not those that its name spells")
+            self._named[key] = found
+        return found
+
+    def has_fault(self, digest: str | None, name: str | None) -> bool:
+        """Whether this cannot be the whole print of a group with this name."""
+        return isinstance(self._of_group(digest, name), Unparsed)
 
     def checked(self, digest: str | None, name: str | None, place: Evidence) -> Outline | None:
         """None, with a warning, if it has a fault."""
-        if fault := self.fault(digest, name):
-            self.warn(place, f"this group's ops are unknown: {fault}")
-        return None if fault else self._outlines.get(digest)
+        found = self._of_group(digest, name)
+        if found is None or isinstance(found, Outline):
+            return found
+        self.warn(place, f"this group's ops are unknown: {found.reason}")
+        return None
 
     def warn(self, place: Evidence, message: str) -> None:
         if len(self.warnings) == _MOST_WARNINGS:
@@ -70,7 +75,7 @@ def drop_mixed_lines(item: Input, prints: Prints) -> None:
     is_mixed = any(log.interleaved for log in item.sorted.logs)
     mixed = [log for log in item.sorted.logs if log.interleaved or (is_mixed and log.thread is None)]
     events = (event for log in mixed for event in log.events if isinstance(event, _PRINTED))
-    torn += [event.line for event in events if prints.fault(event.digest, event.name)]
+    torn += [event.line for event in events if prints.has_fault(event.digest, event.name)]
     for log in item.sorted.logs:
         log.is_damaged = bool(torn)
     if torn and mixed:
@@ -90,8 +95,10 @@ def drop_mixed_lines(item: Input, prints: Prints) -> None:
 
 def _has_foreign_lines(log: ThreadLog, prints: Prints) -> bool:
     """A neighbour may print for long before its first header. Then many prints are damaged."""
-    faults = [prints.fault(event.digest, event.name) for event in log.events if isinstance(event, _PRINTED)]
-    return sum(map(bool, faults)) >= max(3, len(faults) / 10)
+    faults = [
+        prints.has_fault(event.digest, event.name) for event in log.events if isinstance(event, _PRINTED)
+    ]
+    return sum(faults) >= max(3, len(faults) / 10)
 
 
 def _sure_part(event: Event, log: ThreadLog) -> Event | None:

@@ -21,7 +21,7 @@ def test_no_sure_answer_is_wrong(seed):
 
 
 def test_trials_notice_a_wrong_answer(monkeypatch):
-    monkeypatch.setattr(prints.Prints, "checked", lambda self, *_: self.get(next(iter(self._outlines), None)))
+    monkeypatch.setattr(prints.Prints, "checked", lambda self, *_: self.get(next(iter(self._all), None)))
     assert any(run_trial(seed, Path("job.log"))[2] for seed in range(10))
 
 
