@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from itertools import count
+from itertools import count, repeat
 from typing import Any
 
 from msgspec import json
@@ -14,7 +14,6 @@ from cinncache.catalog.rows import (
     DamagedError,
     certainty_from,
     first_free_id,
-    ids_of,
     insert_columns,
     insert_lists,
     insert_rows,
@@ -58,10 +57,10 @@ _FILES = select(schema.files.c.id, schema.files.c.label).where(schema.files.c.id
 _LINES = json.Decoder(list[tuple[int, int, str]])
 
 
-def split_counter(name: str) -> tuple[str, str]:
-    """Groups with the same ops share the first part, so it is stored once."""
-    shared_part = name.rstrip("0123456789")
-    return shared_part, name[len(shared_part) :]
+def split_counters(names: list[str]) -> tuple[list[str], list[str]]:
+    """Groups with the same ops share the first part of their names, so it is stored once."""
+    stems = list(map(str.rstrip, names, repeat("0123456789")))
+    return stems, list(map(str.removeprefix, names, stems))
 
 
 def write_chain(
@@ -72,7 +71,7 @@ def write_chain(
     groups = [group for entry in entries for group in entry.served]
     kernels = [kernel for entry in entries for kernel in entry.kernels]
     open_stems = [entry.open_stem for entry in entries]
-    group_names = [split_counter(group.name) if group.name else (None, None) for group in groups]
+    stems, counters = split_counters([group.name or "" for group in groups])
     names: Mapping[Any, int] = shared.keep_names(
         connection,
         [
@@ -80,15 +79,15 @@ def write_chain(
             for entry, stem in zip(entries, open_stems, strict=True)
             for name in (entry.host_function, stem)
         ]
-        + [name for name, _ in group_names]
+        + stems
         + [kernel.name for kernel in kernels],
     )
-    digests = {e.digest for e in entries} | {g.digest for g in groups} | {g.region for g in groups}
-    prints = ids_of(connection, schema.computations.c.digest, digests - {None})
-    sources = ids_of(connection, schema.sources.c.digest, {k.source_digest for k in kernels} - {None})
+    prints = _used_by(connection, build_id, schema.computations, schema.input_computations)
+    sources = _used_by(connection, build_id, schema.sources, schema.input_sources)
     files: defaultdict[str, int] = defaultdict(count(first_free_id(connection, schema.files)).__next__)
     entry_ids = new_ids(connection, schema.entries, [entry.id for entry in entries])
-    group_ids = new_ids(connection, schema.groups, [group.id for group in groups])
+    first_group = first_free_id(connection, schema.groups)
+    group_ids = {group.id: i for i, group in enumerate(groups, first_group)} if problems else {}
     problem_ids = new_ids(connection, schema.problems, [problem.id for problem in problems])
 
     def packed(lists: Iterable[list[Evidence]]) -> list[str]:
@@ -112,10 +111,10 @@ def write_chain(
             *schema.ENTRY.by_column(entries),
         ],
         schema.groups: [
-            group_ids.values(),
+            range(first_group, first_group + len(groups)),
             [entry_ids[entry.id] for entry in entries for _ in entry.served],
-            [names.get(name) for name, _ in group_names],
-            [counter for _, counter in group_names],
+            map(names.get, stems),
+            [counter if stem else None for stem, counter in zip(stems, counters, strict=True)],
             [prints.get(group.digest) for group in groups],
             [prints.get(group.region) for group in groups],
             *link_columns(groups),
@@ -143,6 +142,12 @@ def write_chain(
     insert_lists(
         connection, schema.problem_links, ((problem_ids[p.id], map(link_row, p.matches)) for p in problems)
     )
+
+
+def _used_by(connection: Connection, build_id: int, table: Table, uses: Table) -> dict[str | None, int]:
+    """By digest: the id of each row of `table` that the build's inputs use."""
+    query = select(table.c.digest, table.c.id).join_from(table, uses).join(schema.inputs)
+    return dict(connection.execute(query.where(schema.inputs.c.build_id == build_id)).tuples().all())
 
 
 def _evidence_of(connection: Connection, rows: Sequence[Any]) -> list[list[Evidence]]:

@@ -53,7 +53,7 @@ def insert_columns(connection: Connection, table: Table, columns: Iterable[Itera
     """Takes the values of each column, in the table's order. One statement takes many rows."""
     named = dict(zip(table.c.keys(), map(list, columns), strict=True))
     # SQLite's driver is several times slower to bind None or a bool than a number.
-    named = {key: values for key, values in named.items() if values.count(None) < len(values)}
+    named = {key: values for key, values in named.items() if not _is_all_null(values)}
     if not named:
         return
     if not connection.dialect.positional:  # such a driver batches by itself
@@ -68,6 +68,10 @@ def insert_columns(connection: Connection, table: Table, columns: Iterable[Itera
     for size, batches in groupby((tuple(flat[at : at + step]) for at in range(0, len(flat), step)), key=len):
         statement = f"{head} VALUES {', '.join([one_row] * (size // len(named)))}"
         connection.exec_driver_sql(statement, list(batches))
+
+
+def _is_all_null(values: list[Any]) -> bool:
+    return values[:1] in ([], [None]) and values.count(None) == len(values)
 
 
 def insert_rows(connection: Connection, table: Table, rows: Iterable[Row]) -> None:

@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Select, bindparam, select, uni
 
 from cinncache.advice import Hint
 from cinncache.catalog import builds, schema, shared
-from cinncache.catalog.chain import load_entries, load_problems, split_counter
+from cinncache.catalog.chain import load_entries, load_problems, split_counters
 from cinncache.catalog.rows import KEYS
 from cinncache.ir.code import named_source
 from cinncache.ir.outlines import Outline
@@ -170,7 +170,7 @@ class BuildView:
         return self._found(_WITH_HOST, key=name)
 
     def with_group(self, name: str) -> list[Entry]:
-        key, counter = split_counter(name)
+        (key,), (counter,) = split_counters([name])
         return self._found(_WITH_GROUP, key=key, counter=counter)
 
     def with_kernel(self, name: str) -> list[Entry]:

@@ -19,7 +19,10 @@ from cinncache.ir.outlines import Outline, Unparsed, outline_of
 from cinncache.link.inputs import Input
 from cinncache.processes import follow_parent, usable_cores, workers
 from cinncache.readers.facts import unpack_print
+from cinncache.readers.logs.blocks import BLOCK_BYTES
 from cinncache.readers.logs.discovery import Found
+from cinncache.readers.logs.files import head_of
+from cinncache.readers.records.cache import CONSTRUCT_TRIGGER
 from cinncache.readers.scan import search_block
 
 _WAIT_SECONDS = 0.05
@@ -97,7 +100,7 @@ def _read_in_pool(
     prints: Queue[dict[str, bytes]] = multiprocessing.Queue()
     killed = Error("a process that was reading an input was killed", "try --jobs 1")
     with (
-        _searching_ahead(found) as searcher,
+        _searching_ahead(found, jobs) as searcher,
         workers(min(jobs, len(found)), killed, _start_worker, bytes_read, prints, searcher) as pool,
     ):
         futures = {i: pool.submit(_read, item, i) for i, item in enumerate(found) if item.can_reopen}
@@ -112,13 +115,14 @@ def _read_in_pool(
 
 
 @contextmanager
-def _searching_ahead(found: list[Found]) -> Iterator[Searcher | None]:
-    """Gives a second process to a file that is nearly all of the work."""
+def _searching_ahead(found: list[Found], jobs: int) -> Iterator[Searcher | None]:
+    """Gives a second process to a file that is nearly all of the work, if a core is free for it."""
     main = max(found, key=lambda item: item.size)
     if (
         main.is_folder
         or not main.can_reopen
         or main.size < _MAIN_FILE_SHARE * sum(item.size for item in found)
+        or (jobs == 2 and _has_many_prints(main))
     ):
         yield None
         return
@@ -131,6 +135,11 @@ def _searching_ahead(found: list[Found]) -> Iterator[Searcher | None]:
     finally:
         process.kill()
         process.join()
+
+
+def _has_many_prints(item: Found) -> bool:
+    """Parsing them then keeps a core busy."""
+    return (head_of(item.files[0], BLOCK_BYTES) or b"").count(CONSTRUCT_TRIGGER) >= _PRINTS_AT_ONCE
 
 
 def _search(searcher: Searcher) -> None:

@@ -26,6 +26,10 @@ _HEAD = re.compile(rf"{OP_START.pattern}(\([^(){{}}]*(?:{_IN_BRACES}[^(){{}}]*)*
 _VALUE = re.compile(r"(?:\w+=)?(%[^\s{]+|<<NULL VALUE>>)(?: \{.*\})?|\w+=")
 # A dump's ops end in ` { (shape[...], data[...]) }`, or with no results in ` {  }`.
 _PROGRAM_ANNOTATION = re.compile(r"\s*(?:\(|nullptr|\}$)")
+# Most lists of types and shapes are like these, and are split without looking at each bracket.
+_PLAIN_TYPE, _PLAIN_SHAPE = r"tensor<[\w-]*\w>", r"<shape\[[\w, ]*\], data\[NULL\]>"
+_PLAIN_TYPES = re.compile(rf"{_PLAIN_TYPE}(?:, {_PLAIN_TYPE})*")
+_PLAIN_SHAPES = re.compile(rf"{_PLAIN_SHAPE}(?:,{_PLAIN_SHAPE})*")
 _OLD_SPELLING = re.compile(rf"({STRING})|(?<![\w)])\((?:[A-Z]\w*|pd_op\.\w+)\)(?=[^,\]])")
 
 
@@ -132,5 +136,8 @@ def _parse_signature(text: str) -> tuple[tuple[Tensor, ...], tuple[Tensor, ...]]
 @lru_cache(maxsize=1024)
 def _parse_tensors(types_text: str, shapes_text: str) -> tuple[Tensor, ...]:
     """Each text is a list without its brackets."""
-    types, shapes = read_whole_list(f"({types_text})"), read_whole_list(f"({shapes_text})")
+    if _PLAIN_TYPES.fullmatch(types_text) and _PLAIN_SHAPES.fullmatch(shapes_text):
+        types, shapes = types_text.split(", "), shapes_text[1:-1].split(">,<")
+    else:
+        types, shapes = read_whole_list(f"({types_text})"), read_whole_list(f"({shapes_text})")
     return tuple(map(parse_tensor, types, shapes + [""] * (len(types) - len(shapes))))

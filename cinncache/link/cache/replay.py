@@ -1,5 +1,9 @@
 """Replays one thread's cache records, which gives its entries and its counts of groups and hits."""
 
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import cast
+
 from msgspec import Struct
 
 from cinncache.ir.names import hash_in, is_whole_name, split_leaf, stem_of
@@ -112,8 +116,12 @@ class ThreadCache:
 
     def replay(self) -> Counts:
         """Fills `entries`, and returns the thread's counts."""
-        for event in self._log.events:
-            self._take(event)
+        for kind, events in groupby(self._log.events, type):
+            if kind is Construct:
+                self._walk(cast(Iterator[Construct], events))
+            else:
+                for event in events:
+                    self._take(event)
         lowered = {split_leaf(e.name)[0] for e in self._log.events_of(Lowering)}
         cache_off = self._name_is_hashed or looks_like_cache_off(self._batches)
         for position, batch in enumerate(self._batches):
@@ -131,8 +139,6 @@ class ThreadCache:
 
     def _take(self, event: Event) -> None:
         match event:
-            case Construct():
-                self._construct(event)
             case HashKey():
                 self._keyed = self._entry(event.fusion_hash, self._walking(), event.line, "hash")
             case FuncName():
@@ -169,19 +175,23 @@ class ThreadCache:
         batch.entries.append(entry)
         return entry
 
-    def _construct(self, event: Construct) -> None:
-        batch = self._walking()
-        batch.constructs += 1
-        self._name_is_hashed |= event.cache_off
-        place = self._at(event.line, "group")
-        outline = self._prints.checked(event.digest, event.name, place)
-        entry = self.entries.get(event.fusion_hash)
-        if not entry:
-            entry = self._entry(event.fusion_hash, batch, event.line, "compiled group")
-            entry.outline, entry.groups_complete = outline, True
-        # Some development builds rename a group before they print it.
-        name = event.name if event.name and not event.name.endswith(f"__{event.fusion_hash}") else None
-        entry.served.append(Group(name, Link("exact", [place]), True, outline.digest if outline else None))
+    def _walk(self, constructs: Iterable[Construct]) -> None:
+        batch, file = self._walking(), self._log.file
+        for event in constructs:
+            batch.constructs += 1
+            self._name_is_hashed |= event.cache_off
+            name, place = event.name, Evidence(file, event.line, "group")
+            outline = self._prints.checked(event.digest, name, place)
+            entry = self.entries.get(event.fusion_hash)
+            if not entry:
+                entry = self._entry(event.fusion_hash, batch, event.line, "compiled group")
+                entry.outline, entry.groups_complete = outline, True
+            # Some development builds rename a group before they print it.
+            if name and name.endswith(f"__{event.fusion_hash}"):
+                name = None
+            entry.served.append(
+                Group(name, Link("exact", [place]), True, outline.digest if outline else None)
+            )
 
     def _func_name(self, event: FuncName) -> None:
         entry, self._keyed = self._keyed, None
