@@ -22,7 +22,7 @@ from cinncache.ir.computation import YIELD_STORE
 from cinncache.ir.dims import SYMBOL, in_symbol_order
 from cinncache.ir.dispatch import UnknownDispatchError, bucket_of, launched
 from cinncache.ir.expr import evaluate, parse_size, symbols_of
-from cinncache.ir.groups import Group, printed_inputs
+from cinncache.ir.groups import Group
 from cinncache.ir.names import short_name
 from cinncache.ir.variables import Names
 from cinncache.model.entries import Entry, Kernel
@@ -197,7 +197,7 @@ def _hints(view: BuildView, entry: Entry, shown: list[Kernel]) -> list[str]:
 def symbol_origins(entry: Entry, group: Group | None) -> dict[str, str]:
     """A symbol takes its value from its first bare occurrence in the inputs: dims first, then data."""
     origins: dict[str, str] = {}
-    for number, tensor in enumerate(printed_inputs(group) if group else ()):
+    for number, tensor in enumerate(group.taken if group else ()):
         for word, items in (("dim", tensor.dims), ("element", tensor.data)):
             for index, item in enumerate(items):
                 if SYMBOL.fullmatch(item):

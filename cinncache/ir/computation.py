@@ -110,13 +110,11 @@ def normalise(group: Group, *, keep_symbols: bool = False) -> Computation:
     bookkeeping: list[Attributes] = []
     marked: list[str] = []
     for op in group.ops:
-        if op.opens_region:
-            raise PirSyntaxError(f"{op.name[:40]} opens a region inside a group")
         for value in op.operands:
             if value not in values:
                 values[value] = f"in{len(inputs)}"
-                inputs.append(op.operand_types[op.operands.index(value)].renumbered(symbols, keep_data=True))
-        operands = tuple(map(values.__getitem__, op.operands))
+                inputs.append(group.taken[len(inputs)].renumbered(symbols, keep_data=True))
+        operands = tuple([values[value] for value in op.operands])
         if op.name == YIELD_STORE:
             values.update(zip(op.results, operands, strict=False))
             marked += operands
@@ -126,7 +124,7 @@ def normalise(group: Group, *, keep_symbols: bool = False) -> Computation:
             attributes = tuple((name, _renumber(name, value, symbols)) for name, value in attributes)
         results = renamed.get(op.result_types)
         if results is None:  # a result's data follows from the ops, and is printed only in some groups
-            results = tuple(tensor.renumbered(symbols, keep_data=False) for tensor in op.result_types)
+            results = tuple([tensor.renumbered(symbols, keep_data=False) for tensor in op.result_types])
             renamed[op.result_types] = results
         for position, value in enumerate(op.results):
             values[value] = f"%{len(nodes)}.{position}" if position else f"%{len(nodes)}"
@@ -152,6 +150,7 @@ def normalise(group: Group, *, keep_symbols: bool = False) -> Computation:
     )
 
 
+@lru_cache(maxsize=1024)
 def _op_order(value: str) -> tuple[bool, list[int]]:
     return value.startswith("%"), [int(number) for number in re.findall("[0-9]+", value)]
 

@@ -10,6 +10,7 @@ from cinncache.ir.brackets import MAX_DEPTH, PirSyntaxError, read_whole_list
 Dim: TypeAlias = "str | tuple[str, tuple[Dim, ...]]"
 
 SYMBOL = re.compile(r"\bS[0-9]+\b")
+BETWEEN_TENSORS = "|"  # among the dims of a list of tensors
 _ATOM = re.compile(r"-?[0-9]+|\w+")
 _CALL = re.compile(r"([A-Z]\w*)\(")
 _COMMUTATIVE = frozenset({"Add", "Mul", "Max", "Min", "Broadcast"})
@@ -21,12 +22,19 @@ class Renumbering:
     def __init__(self, *, keep: bool = False) -> None:
         self._keep = keep
         self.names: dict[str, str] = {}
+        self._dims = {BETWEEN_TENSORS: BETWEEN_TENSORS}  # as printed, and as renumbered
 
     def symbol(self, name: str) -> str:
         return self.names.setdefault(name, name if self._keep else f"S{len(self.names)}")
 
     def text(self, text: str) -> str:
         return SYMBOL.sub(lambda found: self.symbol(found[0]), text)
+
+    def shape(self, dims: tuple[str, ...]) -> tuple[str, ...]:
+        for dim in dims:
+            if dim not in self._dims:
+                self._dims[dim] = dim if dim.isdigit() else self.dim(parse_dim(dim))
+        return tuple(map(self._dims.__getitem__, dims))
 
     def dim(self, dim: Dim) -> str:
         if isinstance(dim, str):

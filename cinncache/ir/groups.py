@@ -11,7 +11,6 @@ A group's region in an IR dump is read too: its op lines, the last of them `cf.y
 
 import re
 from functools import lru_cache
-from itertools import chain
 
 from msgspec import Struct
 
@@ -33,6 +32,7 @@ _TYPE = re.compile(r"[a-z]{1,2}[0-9]{0,3}(?:e[0-9]m[0-9]\w*)?|index|vec\[[\w,]*\
 
 class Group(Struct, frozen=True):
     ops: tuple[Op, ...]
+    taken: tuple[Tensor, ...]  # its inputs in order of first use, with the symbols that the kernels use
     outputs: tuple[str, ...] | None  # None where the print does not state them
     is_region: bool = False  # of an IR dump, which has no symbolic shapes
     inputs: tuple[str, ...] | None = None  # as its `Input` line has them
@@ -47,11 +47,10 @@ def parse_group(text: str) -> Group:
         ops = tuple(map(parse_op, lines))
         if "} -> {" in lines[0] and not lines[-1].endswith("}"):
             raise PirSyntaxError("its last line is cut")
+        _check_text(ops)
         if ops[-1].name == YIELD and len(ops) > 1:
-            _check_lines(ops)
-            return Group(ops[:-1], ops[-1].operands, is_region=True)
-        _check_lines(ops)
-        return Group(ops, None)
+            return Group(ops[:-1], tuple(_values_of(ops[:-1])[0].values()), ops[-1].operands, is_region=True)
+        return Group(ops, tuple(_values_of(ops)[0].values()), None)
     inputs, lines = _read_values(lines)
     end = next((i for i in reversed(range(len(lines))) if lines[i].startswith("Output is")), None)
     if end is None:
@@ -61,29 +60,40 @@ def parse_group(text: str) -> Group:
     # Other output may have come between the lines. A lost op shows below, as an undefined value.
     ops = tuple([parse_op(line) for line in lines[:end] if line.startswith(("(%", "() ="))])
     outputs, _ = _read_values(lines[end:])
-    used = set(outputs).union(*[op.operands for op in ops])
-    if undefined := used.difference((NULL_VALUE,), inputs, *[op.results for op in ops]):
+    taken, mentioned = _values_of(ops)
+    if undefined := set(outputs).difference(mentioned).union(taken).difference(inputs):
         raise PirSyntaxError(f"no op defines {min(undefined)[:40]}")
     if not ops:
         raise PirSyntaxError("the group has no ops")
-    _check_lines(ops)
-    return Group(ops, outputs, inputs=inputs)
+    _check_text(ops)
+    return Group(ops, tuple(taken.values()), outputs, inputs=inputs)
 
 
-def _check_lines(ops: tuple[Op, ...]) -> None:
-    """Each value is defined once, and before any use. No other output has landed inside a line."""
-    tensors = set(chain.from_iterable([op.operand_types + op.result_types for op in ops]))
+def _values_of(ops: tuple[Op, ...]) -> tuple[dict[str, Tensor], set[str]]:
+    """Those that come from outside, and all. Each of the others must be defined once, and before any use."""
+    taken: dict[str, Tensor] = {}
+    seen = {NULL_VALUE}
+    for op in ops:
+        if op.opens_region:
+            raise PirSyntaxError(f"{op.name[:40]} opens a region inside a group")
+        if not seen.issuperset(op.operands):
+            for value, tensor in zip(op.operands, op.operand_types, strict=True):
+                if value not in seen:
+                    taken[value] = tensor
+                    seen.add(value)
+        if not seen.isdisjoint(op.results):
+            raise PirSyntaxError("one of its lines is repeated or out of place")
+        seen.update(op.results)
+    return taken, seen
+
+
+def _check_text(ops: tuple[Op, ...]) -> None:
+    tensors = set().union(*[op.operand_types + op.result_types for op in ops])
     if not (
         all(map(_is_well_formed, [op.name for op in ops], [op.attributes for op in ops]))
         and all(map(_TYPE.fullmatch, {tensor.dtype for tensor in tensors}))
     ):
         raise PirSyntaxError("other text has landed inside one of its lines")
-    seen: set[str] = set()
-    for op in ops:
-        seen.update(op.operands)
-        if not seen.isdisjoint(op.results):
-            raise PirSyntaxError("one of its lines is repeated or out of place")
-        seen.update(op.results)
 
 
 @lru_cache(maxsize=8192)
@@ -102,17 +112,3 @@ def _read_values(lines: list[str]) -> tuple[tuple[str, ...], list[str]]:
     if not count or len(values) != int(count[1]):
         raise PirSyntaxError(f"the values after {lines[0][:20]!r} are missing")
     return values, lines[2:]
-
-
-def printed_inputs(group: Group) -> list[Tensor]:
-    """The inputs in order of first use, with the symbols that the kernels use."""
-    seen = {NULL_VALUE}
-    inputs: dict[str, Tensor] = {}
-    for op in group.ops:
-        if not seen.issuperset(op.operands):
-            for value, tensor in zip(op.operands, op.operand_types, strict=True):
-                if value not in seen:
-                    inputs.setdefault(value, tensor)
-            seen.update(op.operands)
-        seen.update(op.results)
-    return list(inputs.values())

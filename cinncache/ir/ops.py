@@ -103,7 +103,7 @@ def _parse_attributes(text: str) -> tuple[Attributes, str]:
     for item in items:
         name, colon, value = item.partition(":")
         if colon:
-            attributes.append((name, _OLD_SPELLING.sub(lambda found: found[1] or "", value)))
+            attributes.append((name, _OLD_SPELLING.sub(r"\1", value) if "(" in value else value))
         elif attributes:  # some attribute types print bare commas
             attributes[-1] = (attributes[-1][0], f"{attributes[-1][1]},{item}")
         else:

@@ -4,14 +4,15 @@ import hashlib
 import math
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, compress
+from operator import not_
 from typing import Any
 
 from msgspec import Struct
 
 from cinncache.ir.brackets import PirSyntaxError
 from cinncache.ir.computation import YIELD_STORE, Computation, Form, arithmetic_attributes, normalise
-from cinncache.ir.groups import Group, parse_group, printed_inputs
+from cinncache.ir.groups import Group, parse_group
 from cinncache.ir.ops import Attributes, unquoted
 from cinncache.ir.tensors import Tensor
 
@@ -67,8 +68,8 @@ class Outline(Struct, frozen=True, tag=True):
     def gist(self) -> str:
         """`batch_norm, relu`: what the ops were decomposed from, then the other ops that compute."""
         origins = [_bare(origin).replace("__grad", "_grad").rstrip("_") for origin in self.origins]
-        ops = dict.fromkeys(zip(self.ops.names, self.ops.origins, strict=True))
-        names = [name for name, origin in ops if not origin and name != YIELD_STORE]
+        names = dict.fromkeys(compress(self.ops.names, map(not_, self.ops.origins)))
+        names.pop(YIELD_STORE, None)
         # CINN's own ops never carry an origin, so beside one they are probably part of it.
         own = [_bare(name) for name in names if not (origins and name.startswith("cinn_op."))]
         words = list(dict.fromkeys(origins + [name for name in own if name not in _PLUMBING] or own))
@@ -113,19 +114,19 @@ def outline_of(digest: str, text: str) -> Outline | Unparsed:
 def _outline(digest: str, group: Group) -> Outline:
     computation = normalise(group)
     ops = [(op.name, op.attributes, op.result_types) for op in group.ops]
-    return _assemble(digest, computation, printed_inputs(group), ops)
+    return _assemble(digest, computation, group.taken, ops)
 
 
 def outline_computation(computation: Computation) -> Outline:
     """For one whose print is gone. Its fingerprint stands for the print's digest."""
     ops = [(node.name, node.attributes, node.results) for node in computation.nodes]
-    return _assemble(computation.fingerprint(), computation, list(computation.inputs), ops)
+    return _assemble(computation.fingerprint(), computation, computation.inputs, ops)
 
 
 def _assemble(
     digest: str,
     computation: Computation,
-    inputs: list[Tensor],
+    inputs: tuple[Tensor, ...],
     ops: list[tuple[str, Attributes, tuple[Tensor, ...]]],
 ) -> Outline:
     names, attributes, results = _by_column(ops)

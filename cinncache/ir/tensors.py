@@ -6,17 +6,16 @@ from functools import lru_cache
 from msgspec import Struct
 
 from cinncache.ir.brackets import PirSyntaxError, read_whole_list
-from cinncache.ir.dims import Renumbering, parse_dim
+from cinncache.ir.dims import BETWEEN_TENSORS, Renumbering, parse_dim
 
 _TENSOR = re.compile(r"(?:\w+\.)?(?:\w+_)?tensor<((?:-?[0-9]+x)*)(\w+)>")
 _SHAPE_PART = re.compile(r"(shape|data)\[([^\]]*)\]")
 _PLAIN_DIMS = re.compile(r"\w+(?:, \w+)*")
-_BETWEEN_TENSORS = "|"
 
 
 def implied_dims(dims: tuple[str, ...]) -> tuple[str, ...]:
     """The dims that a type has for this shape, unless it says less."""
-    return tuple(dim if dim.isdigit() or dim == _BETWEEN_TENSORS else "-1" for dim in dims)
+    return tuple(dim if dim.isdigit() or dim == BETWEEN_TENSORS else "-1" for dim in dims)
 
 
 class Tensor(Struct, frozen=True, cache_hash=True, gc=False):
@@ -42,16 +41,12 @@ class Tensor(Struct, frozen=True, cache_hash=True, gc=False):
         return f"{text} holding [{', '.join(self.data)}]" if self.data else text
 
     def renumbered(self, symbols: Renumbering, *, keep_data: bool) -> "Tensor":
-        if not self.data and "".join(self.dims).isdigit():
-            return self
-
-        def rename(dims: tuple[str, ...]) -> tuple[str, ...]:
-            return tuple(
-                dim if dim.isdigit() or dim == _BETWEEN_TENSORS else symbols.dim(parse_dim(dim))
-                for dim in dims
-            )
-
-        return Tensor(self.dtype, self.static_dims, rename(self.dims), rename(self.data) if keep_data else ())
+        dims, data = symbols.shape(self.dims), symbols.shape(self.data) if keep_data and self.data else ()
+        return (
+            self
+            if (dims, data) == (self.dims, self.data)
+            else Tensor(self.dtype, self.static_dims, dims, data)
+        )
 
 
 @lru_cache(maxsize=16384)
@@ -61,7 +56,7 @@ def parse_tensor(type_text: str, annotation: str = "") -> Tensor:
     parts: dict[str, list[str]] = {"shape": [], "data": []}
     for kind, items in _SHAPE_PART.findall(annotation):
         if items != "NULL":
-            parts[kind] += [_BETWEEN_TENSORS, *_parse_dims(items)]
+            parts[kind] += [BETWEEN_TENSORS, *_parse_dims(items)]
     dims = tuple(parts["shape"][1:]) if parts["shape"] else static_dims
     return Tensor(dtype, static_dims, dims, tuple(parts["data"][1:]))
 
@@ -80,7 +75,7 @@ def _parse_type(text: str) -> tuple[str, tuple[str, ...]]:
         return tensor[2], tuple(tensor[1].split("x")[:-1])
     if text.startswith("vec["):
         elements = [_parse_type(item) for item in read_whole_list(text, 3)]
-        dims = [dim for _, element_dims in elements for dim in (_BETWEEN_TENSORS, *element_dims)]
+        dims = [dim for _, element_dims in elements for dim in (BETWEEN_TENSORS, *element_dims)]
         return f"vec[{','.join(dtype for dtype, _ in elements)}]", tuple(dims[1:])
     if not text:
         raise PirSyntaxError("a type is missing")

@@ -17,7 +17,7 @@ from cinncache.execute.wiring import Wired, wire
 from cinncache.ir.computation import Computation
 from cinncache.ir.dims import SYMBOL
 from cinncache.ir.forms import states_outputs
-from cinncache.ir.groups import Group, printed_inputs
+from cinncache.ir.groups import Group
 from cinncache.ir.ops import NULL_VALUE
 from cinncache.ir.programs import JIT_KERNEL
 from cinncache.model.matches import Match
@@ -210,7 +210,7 @@ def _choose_sizes(view: BuildView, plan: Repro, groups: list[Group], given: Size
 
 def logged_sizes(view: BuildView, match: Match, group: Group) -> list[Sizes]:
     """The latest first: a failure ends the run. The log does not give tensors in operand order."""
-    shapes = [tensor.dims for tensor in printed_inputs(group) if SYMBOL.search(str(tensor.dims))]
+    shapes = [tensor.dims for tensor in group.taken if SYMBOL.search(str(tensor.dims))]
     found: list[tuple[tuple[str, int], ...]] = []
     if shapes and view.totals.has_trace:
         for op in _kernel_ops(view, match):
