@@ -147,7 +147,7 @@ def write_chain(
 def _used_by(connection: Connection, build_id: int, table: Table, uses: Table) -> dict[str | None, int]:
     """By digest: the id of each row of `table` that the build's inputs use."""
     query = select(table.c.digest, table.c.id).join_from(table, uses).join(schema.inputs)
-    return dict(connection.execute(query.where(schema.inputs.c.build_id == build_id)).tuples().all())
+    return dict(rows_for(connection, query.where(schema.inputs.c.build_id.in_(KEYS)), [build_id]))
 
 
 def _evidence_of(connection: Connection, rows: Sequence[Any]) -> list[list[Evidence]]:
