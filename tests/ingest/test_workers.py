@@ -1,12 +1,16 @@
 import os
 
+import pytest
+
 import cinncache
 from cinncache.ingest import workers
 from cinncache.ingest.searcher import Searcher
 from cinncache.readers.logs.discovery import Found
 from cinncache.readers.logs.files import File
 from cinncache.readers.scan import search_block
-from tests.conftest import SAMPLES
+from tests.conftest import SAMPLES, save
+from tests.groups import chain
+from tests.logs import Log
 
 
 def test_number_of_workers_follows_the_cores_that_may_be_used_and_not_the_machine(monkeypatch):
@@ -49,3 +53,26 @@ def test_hits_of_a_block_come_from_the_searching_process(monkeypatch):
 def test_block_that_changed_or_was_added_after_the_search_is_searched_again():
     searcher, other = _searched(SAMPLES / "wrong-hit.log"), (SAMPLES / "crash.log").read_bytes()
     assert [searcher.hits_in(other), searcher.hits_in(other)] == [search_block(other)] * 2
+
+
+def _many_prints():
+    log = Log()
+    log.program([chain("exp", "add", dims=("S0", 8 + number % 120)) for number in range(240)])
+    return save("job.log", str(log))
+
+
+def test_prints_that_a_worker_read_give_the_same_entries(monkeypatch):
+    monkeypatch.setattr(workers, "_WORTH_A_POOL_BYTES", 0)
+    path = _many_prints()
+    in_a_worker, here = (cinncache.read(path, jobs=jobs) for jobs in (2, 1))
+    assert in_a_worker.entries().to_dict() == here.entries().to_dict()
+    assert len({entry.fingerprint for entry in in_a_worker.entries()}) == 120
+
+
+@pytest.mark.parametrize(("jobs", "is_searched"), [(2, False), (3, True)])
+def test_log_of_prints_gets_a_searching_process_only_if_a_core_is_free(monkeypatch, jobs, is_searched):
+    monkeypatch.setattr(workers, "_WORTH_A_POOL_BYTES", 0)
+    started, close_sender = [], Searcher.close_sender
+    monkeypatch.setattr(Searcher, "close_sender", lambda self: started.append(1) or close_sender(self))
+    cinncache.read(_many_prints(), jobs=jobs)
+    assert bool(started) == is_searched
