@@ -1,7 +1,5 @@
 """What a build's inputs cannot tell, and which setting would."""
 
-import shlex
-
 from cinncache import advice
 from cinncache.catalog.views import BuildView
 from cinncache.errors import Error
@@ -11,7 +9,7 @@ from cinncache.words import plural
 def add_dump_command(view: BuildView, path: str) -> str:
     """The command that stores this build together with a source dump."""
     words = [*view.paths, path] if view.paths else [path, "--build", view.name]
-    return shlex.join(["cinncache", "ingest", *words, *view.options])
+    return view.spell("ingest", *words)
 
 
 def dump_hints(view: BuildView) -> list[str]:

@@ -69,6 +69,7 @@ class BuildView:
         self.settings = set(self.totals.settings)  # that are known to have been on
         self.paths: list[str] = []  # that were read without being stored; empty for a stored build
         self.options: list[str] = []  # that a command needs to find this catalog
+        self.spelled: set[str] = set()  # our own command lines. Any other in a sentence may be a log's text
         self.open_catalog: Callable[[], AbstractContextManager[list[BuildView]]] | None = None
 
     @property
@@ -84,7 +85,12 @@ class BuildView:
 
     def command(self, *words: str, options: Iterable[str] = ()) -> str:
         """The command line that asks this of this build."""
-        return shlex.join(["cinncache", *words, self.reference, *options, *self.options])
+        return self.spell(*words, self.reference, *options)
+
+    def spell(self, *words: str) -> str:
+        """A command line that uses this build's catalog."""
+        self.spelled.add(line := shlex.join(["cinncache", *words, *self.options]))
+        return line
 
     def advise(self, hint: Hint, problem: str = "") -> list[str]:
         """The hint in words, less any setting that the inputs show was on."""
@@ -117,7 +123,7 @@ class BuildView:
         old = [item.file for item in self.inputs if item.lacks_errors]
         if not old:
             return []
-        command = shlex.join(["cinncache", "ingest", *old, "--build", self.name, *self.options])
+        command = self.spell("ingest", *old, "--build", self.name)
         return [f"an older cinncache stored this build without some errors; ingest it again: `{command}`"]
 
     @cached_property

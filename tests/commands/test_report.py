@@ -142,13 +142,14 @@ def test_commands_of_a_report_of_standard_input_work_and_leave_the_catalog_alone
     assert_commands_work(cli, Path("r.html").read_text() + "".join(views()))
 
 
-def test_shell_line_in_a_log_gets_no_copy_button(cli):
+@pytest.mark.parametrize("line", ["cinncache list a;touch x", "cinncache forget x"])
+def test_command_in_a_log_gets_no_copy_button(cli, line):
     log = (SAMPLES / "wrong-hit.log").read_text()
-    log = log.replace("stop_gradient:", 'a:"`cinncache list a;touch x`",stop_gradient:', 1)
+    log = log.replace("stop_gradient:", f'a:"`{line}`",stop_gradient:', 1)
     cli("report", save("a.log", log), "-o", "r.html")
     (card,) = cards()
-    assert "<code>cinncache list a;touch x</code>" in card
-    assert not re.search(r'class="command">[^<]*touch', card)
+    assert f"<code>{line}</code>" in card
+    assert f'class="command">{line}' not in card
 
 
 def test_one_crash_on_sixteen_ranks_is_one_card(cli):

@@ -33,7 +33,8 @@ def write_report(
 ) -> str:
     with source.open() as view, open_sides(against, each=False) if against else nullcontext() as old:
         place = _share_paths(view)
-        html = html_of(gather_report(view, old.sides[WHOLE] if old else None, kernels, progress), place)
+        report = gather_report(view, old.sides[WHOLE] if old else None, kernels, progress)
+        html = html_of(report, place, view.spelled)
         inputs = [*view.file_names(), *source.files, *(old.files if old else ())]
     save(output, html, "report", inputs, force=force)
     return html

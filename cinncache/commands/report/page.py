@@ -6,7 +6,8 @@ import json
 import re
 import zlib
 from collections import defaultdict
-from functools import lru_cache
+from collections.abc import Container, Iterable
+from functools import lru_cache, partial
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -29,10 +30,7 @@ from cinncache.words import plural
 
 FIRST_ROWS = 200
 _VIEWS_IN_A_PACK = 50
-# A sentence may quote a log, so this takes only words that a shell passes on as they are.
-_WHOLE_COMMAND = re.compile(
-    r"cinncache (?!run|bisect)\w+(?! HASH| KEY| PATH)(?: (?:[\w@%+=:,./-]+|'[^']*'))+"
-)
+_WHOLE_COMMAND = re.compile(r"cinncache \w+ (?!HASH|KEY|PATH)")
 _CODE = re.compile(r"`([^`]+)`|((?:\b(?:FLAGS|GLOG|CUDA)_\w+(?:='[^']*'|=[\w.+-]*\w)?)|(?<!\S)--[a-z][\w-]+)")
 
 
@@ -53,11 +51,11 @@ def _shared(text: str) -> str:
     return escape_controls(for_sharing(text))
 
 
-def _coded(sentence: str) -> Markup:
-    """With its commands and settings as code. A command that lacks nothing gets a button."""
+def _coded(own_commands: Container[str], sentence: str) -> Markup:
+    """With its commands and settings as code. One of our own that lacks nothing gets a button."""
 
     def code(text: str) -> Markup:
-        if _WHOLE_COMMAND.fullmatch(text):
+        if text in own_commands and _WHOLE_COMMAND.match(text):
             return Markup('<code class="command">{}</code> <button class="copy">Copy</button>').format(text)
         return Markup("<code>{}</code>").format(text)
 
@@ -84,7 +82,7 @@ def _first_to_show(item: EntryView) -> Kernel:
     return max(item.entry.kernels, key=rank)
 
 
-def html_of(report: Report, place: str | None) -> str:
+def html_of(report: Report, place: str | None, own_commands: Iterable[str]) -> str:
     """The whole report as one HTML document. Its commands read the file or folder `place`."""
     _shared.cache_clear()
     numbers = {view.entry.id: number for number, view in enumerate(report.entries, 1)}
@@ -98,7 +96,7 @@ def html_of(report: Report, place: str | None) -> str:
     )
     environment.filters |= {
         "anchor": lambda entry: f"entry-{numbers[entry.id]}",
-        "coded": _coded,
+        "coded": partial(_coded, set(map(_shared, own_commands))),
         "duration": layout.duration,
         "first_to_show": _first_to_show,
         "first_warnings": layout.first_warnings,
