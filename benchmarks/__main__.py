@@ -43,16 +43,16 @@ def run_all(folder: Path, rounds: int) -> dict[str, Measured]:
         "verbose tenth": ingest("verbose-tenth.log"),
         "static loop": [*LINE_LOOP, "static.log"],
         "static": ingest("static.log"),
-        "records loop": [*LINE_LOOP, "records.log"],
-        "records": ingest("records.log"),
-        "records tenth": ingest("records-tenth.log"),
-        "diff": [CINNCACHE, "diff", "records", "records-changed", *two_builds],
         "one job": ingest("ranks", "--jobs", "1"),
         "two jobs": ingest("ranks", "--jobs", "2"),
     }
     if shutil.which("rg"):
         commands["rg"] = ["rg", "-c", "begin: RunInstructionBase", "verbose.log"]
     quick = {
+        "records loop": [*LINE_LOOP, "records.log"],
+        "records": ingest("records.log"),
+        "records tenth": ingest("records-tenth.log"),
+        "diff": [CINNCACHE, "diff", "records", "records-changed", *two_builds],
         "imports": IMPORTS,
         "lookup": [CINNCACHE, "lookup", key, *two_builds],
         "summary": [CINNCACHE, "summary", *two_builds],
