@@ -53,7 +53,7 @@ def workers(
 def leave_to_collector(*things: object) -> None:
     """They are freed by the next garbage collection, and not at once. A command ends before that.
 
-    Freeing the facts of a large log one by one is a twentieth of its ingest.
+    Freeing the facts of a large log one by one takes a noticeable part of its ingest.
     """
     cycle: list[object] = [things]
     cycle.append(cycle)

@@ -156,9 +156,7 @@ class SqliteFile:
             else:
                 connection.exec_driver_sql("ROLLBACK")
             _retry_while_locked(connection, "PRAGMA cache_spill=OFF")  # spilling would lock readers out early
-            connection.exec_driver_sql(
-                "PRAGMA temp_store=MEMORY"
-            )  # each statement of many rows has a journal
+            connection.exec_driver_sql("PRAGMA temp_store=MEMORY")  # for the journal of each INSERT
             _retry_while_locked(connection, "BEGIN IMMEDIATE")
             if self._revision(connection) is None:
                 _create(connection)

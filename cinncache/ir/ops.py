@@ -128,9 +128,8 @@ def _parse_signature(text: str) -> tuple[tuple[Tensor, ...], tuple[Tensor, ...]]
         if not arrow or not after.endswith("}"):
             raise PirSyntaxError("the op's shapes are cut")
         result_shapes = after[:-1]
-    return _parse_tensors(text[4 : end - 1], operand_shapes), _parse_tensors(
-        result_types.lstrip(), result_shapes
-    )
+    operands = _parse_tensors(text[4 : end - 1], operand_shapes)
+    return operands, _parse_tensors(result_types.lstrip(), result_shapes)
 
 
 @lru_cache(maxsize=1024)

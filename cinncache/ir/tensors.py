@@ -41,12 +41,11 @@ class Tensor(Struct, frozen=True, cache_hash=True, gc=False):
         return f"{text} holding [{', '.join(self.data)}]" if self.data else text
 
     def renumbered(self, symbols: Renumbering, *, keep_data: bool) -> "Tensor":
-        dims, data = symbols.shape(self.dims), symbols.shape(self.data) if keep_data and self.data else ()
-        return (
-            self
-            if (dims, data) == (self.dims, self.data)
-            else Tensor(self.dtype, self.static_dims, dims, data)
-        )
+        dims = symbols.shape(self.dims)
+        data = symbols.shape(self.data) if keep_data else ()
+        if (dims, data) == (self.dims, self.data):
+            return self  # its hash is known
+        return Tensor(self.dtype, self.static_dims, dims, data)
 
 
 @lru_cache(maxsize=16384)

@@ -52,7 +52,7 @@ class _Modules(list[Module]):
             self.append(fact)
 
     def add_walk(self, walk: Walk) -> None:
-        pass
+        """It holds no code."""
 
     def add_repeats(self, records: object, lines: object) -> None:
         """Code never repeats in that way."""

@@ -1,13 +1,13 @@
 """Runs the readers of all records over a file."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import or_
 from typing import Any, Protocol
 
 from cinncache.readers.facts import READERS, Extracted, Notes
 from cinncache.readers.logs.blocks import MAX_LINE_BYTES, BlockReader
-from cinncache.readers.logs.hits import Hit, Hits, find_hits
+from cinncache.readers.logs.hits import Hits, find_hits
 from cinncache.readers.logs.records import Record
 from cinncache.readers.logs.scanner import Scanner
 from cinncache.readers.profiles.nsys_report import TRIGGER, ProfileReader
@@ -55,8 +55,8 @@ class FactScanner:
         for sink in self._sinks:
             sink.add_repeats(records, lines)
 
-    def _take_walk(self, block: bytes, hits: Iterable[Hit], first_line: int) -> int:
-        walk = self._walks.read(block, hits, first_line)
+    def _take_walk(self, block: bytes, hits: Hits, first_hit: int, first_line: int) -> int:
+        walk = self._walks.read(block, hits, first_hit, first_line)
         if not walk:
             return 0
         self.has_headers = True

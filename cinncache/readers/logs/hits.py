@@ -3,16 +3,23 @@
 from functools import lru_cache
 
 import hyperscan
+from msgspec import Struct
+from stringzilla import Str
 from xxhash import xxh3_128_digest
 
 from cinncache.readers.logs import glog
 
 _MAX_HITS_PER_LINE = 8
 
-# The trigger's number; where its line starts, where it ends, and where its line ends; the lines before that
-# one; and a digest of the record less its time, or nothing if the block may not hold all of it.
-Hit = tuple[int, int, int, int, int, bytes]
-Hits = tuple[list[Hit], int]  # with the number of lines in the block
+
+class Hits(Struct, array_like=True):
+    """A block's matches in order. Most repeat a known record, and then only two of these lists are read."""
+
+    triggers: list[int] = []  # by number
+    positions: list[int] = []  # where the match ends
+    lines: list[int] = []  # how many lie before its own
+    digests: list[bytes] = []  # of the record less its time; empty if the block may not hold all of it
+    block_lines: int = 0
 
 
 @lru_cache(maxsize=4)
@@ -35,23 +42,27 @@ def has_header(block: bytes) -> bool:
 
 def find_hits(triggers: tuple[bytes, ...], block: bytes) -> Hits:
     """A trigger is a regular expression that stays within a line."""
-    find, rfind = block.find, block.rfind
-    hits: list[Hit] = []
+    find, rfind, count = block.find, block.rfind, Str(block).count  # twice as fast as any way of `bytes`
+    hits, view = Hits(), memoryview(block)
     start, end, line, hits_in_line = 0, -1, 0, 0
     for position, trigger in _matches(_compile(triggers), block):
         if position > end:
             counted, start = start, rfind(b"\n", 0, position - 1) + 1
-            line += start - counted - len(block[counted:start].replace(b"\n", b""))  # faster than count
+            line += count(b"\n", counted, start)
             end, hits_in_line = find(b"\n", position - 1), 0
             if end < 0:
                 end = len(block)
             # From the thread in the header above, to the end of the line below.
-            text = (
-                start and block[rfind(b"\n", 0, start - 1) + 1 + glog.TIME_BYTES : find(b"\n", end + 1) + 1]
-            )
+            text = start and view[rfind(b"\n", 0, start - 1) + 1 + glog.TIME_BYTES : find(b"\n", end + 1) + 1]
         if (hits_in_line := hits_in_line + 1) <= _MAX_HITS_PER_LINE:
-            hits.append(
-                (trigger, start, position, end, line, xxh3_128_digest(text, trigger) if text else b"")
-            )
-    rest = block[start:]
-    return hits, line + len(rest) - len(rest.replace(b"\n", b"")) + (not block.endswith(b"\n"))
+            hits.triggers.append(trigger)
+            hits.positions.append(position)
+            hits.lines.append(line)
+            hits.digests.append(xxh3_128_digest(text, trigger) if text else b"")
+    hits.block_lines = line + count(b"\n", start) + (not block.endswith(b"\n"))
+    return hits
+
+
+def line_start(block: bytes, position: int) -> int:
+    """Of the line in which a match ends."""
+    return block.rfind(b"\n", 0, position - 1) + 1

@@ -1,13 +1,11 @@
 """Turns the few lines that matter in blocks of bytes into records."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import islice
-from operator import length_hint
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 from cinncache.readers.logs import glog
 from cinncache.readers.logs.blocks import BlockReader, CutBlock
-from cinncache.readers.logs.hits import Hit, Hits, has_header
+from cinncache.readers.logs.hits import Hits, has_header, line_start
 from cinncache.readers.logs.prefixes import MAX_PREFIX_BYTES, Streams
 from cinncache.readers.logs.records import Record
 
@@ -31,15 +29,15 @@ class Scanner:
         search: Callable[[bytes], Hits],
         after_block: Callable[[bytes, int], None],
         take_repeats: Callable[[list[Record], list[int]], None],
-        run_readers: Mapping[int, Callable[[bytes, Iterable[Hit], int], int]],
+        run_readers: Mapping[int, Callable[[bytes, Hits, int, int], int]],
     ) -> None:
         """`after_block` gets each block, and the number of its first line, after its records.
 
         `take_repeats` gets each run of records whose text was seen before, with their lines. A training loop
         logs millions of those, so they are not yielded one by one.
 
-        `run_readers` is by trigger. One gets a block, its hits from one of that trigger on, and its first
-        line. It returns how many it has read, each a record with a header and no prefix.
+        `run_readers` is by trigger. One gets a block, its hits, the index of one of that trigger, and its
+        first line. It returns how many it has read from there on, each a record with a header and no prefix.
         """
         self._run_readers = run_readers
         self._after_block, self._take_repeats = after_block, take_repeats
@@ -63,41 +61,41 @@ class Scanner:
             self.saw_glog = self.saw_glog or has_header(block)
             if self.saw_glog and (header := glog.last_header(block)):
                 self.last_record = header[1].decode()
-            hits, lines = self._search(block)
+            hits = self._search(block)
             yield from self._records_in(block, hits, first_line)
-            self.lines += lines
+            self.lines += hits.block_lines
             self._after_block(block, first_line)
             self._last_line = block[block.rfind(b"\n", 0, -1) + 1 :]
 
-    def _records_in(self, block: bytes, hits: list[Hit], first_line: int) -> Iterator[tuple[int, Record]]:
-        known = self._repeats.get
-        repeats: list[Record] = []
-        lines: list[int] = []
-        unread = iter(hits)
-        for trigger, start, position, end, line, digest in unread:
-            line += first_line
-            if record := known(digest):
-                repeats.append(record)
-                lines.append(line - 1)
-                continue
-            if repeats:
-                self._take_repeats(repeats, lines)
-                repeats, lines = [], []
-            if trigger in self._run_readers and not self.reader.wrap_width:
-                rest = map(hits.__getitem__, range(len(hits) - length_hint(unread) - 1, len(hits)))
-                if count := self._run_readers[trigger](block, rest, first_line):
-                    self._streams.bare_headers += count
-                    deque(islice(unread, count - 1), maxlen=0)
+    def _records_in(self, block: bytes, hits: Hits, first_line: int) -> Iterator[tuple[int, Record]]:
+        known: list[Any] = [*map(self._repeats.get, hits.digests), None]
+        at = 0
+        while at < len(hits.digests):
+            trigger, digest = hits.triggers[at], hits.digests[at]
+            known[at] = self._repeats.get(digest)  # it may have been kept in this block
+            if known[at]:
+                end = known.index(None, at)
+                self._take_repeats(known[at:end], [first_line + line - 1 for line in hits.lines[at:end]])
+                at = end
+            elif trigger in self._run_readers and (count := self._read_run(block, hits, at, first_line)):
+                at += count
+            else:
+                line = first_line + hits.lines[at]
+                record = self._record(block, hits.positions[at], line)
+                at += 1
+                if record.before and _is_quoted(record):
+                    self.escaped = self.escaped or line
                     continue
-            record = self._record(block, start, position, end, line)
-            if record.before and _is_quoted(record):
-                self.escaped = self.escaped or line
-                continue
-            yield trigger, record
-            if record.known is not None and digest and record.line < line and not record.before:
-                self._keep(digest, record)
-        if repeats:
-            self._take_repeats(repeats, lines)
+                yield trigger, record
+                if record.known is not None and digest and record.line < line and not record.before:
+                    self._keep(digest, record)
+
+    def _read_run(self, block: bytes, hits: Hits, at: int, first_line: int) -> int:
+        if self.reader.wrap_width:
+            return 0
+        count = self._run_readers[hits.triggers[at]](block, hits, at, first_line)
+        self._streams.bare_headers += count
+        return count
 
     def _keep(self, digest: bytes, record: Record) -> None:
         """A training loop logs the same few records millions of times."""
@@ -108,7 +106,9 @@ class Scanner:
         record.release()
         self._repeats[digest] = record
 
-    def _record(self, block: bytes, start: int, position: int, end: int, line: int) -> Record:
+    def _record(self, block: bytes, position: int, line: int) -> Record:
+        start, end = line_start(block, position), block.find(b"\n", position - 1)
+        end = len(block) if end < 0 else end
         # A trigger may lie in the header, and a torn line may hold several: take the last one begun.
         header, at = None, start
         while position - at > glog.SHORTEST_TO_FILE_NAME:

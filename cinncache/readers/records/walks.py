@@ -5,14 +5,14 @@ taken here. `read_construct` gets all others, and would give the same facts for 
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from msgspec import Struct
 
 from cinncache.ir.brackets import PirSyntaxError
 from cinncache.readers.facts import READERS, Notes, print_digest, without_op_ids
 from cinncache.readers.logs.glog import CUT_LENGTHS, HEADER_END, HEADER_PATTERN, REST_OF_NAME
-from cinncache.readers.logs.hits import Hit
+from cinncache.readers.logs.hits import Hits, line_start
 from cinncache.readers.logs.records import Origin
 from cinncache.readers.records.cache import CONSTRUCT_TRIGGER, Construct, ops_text
 
@@ -40,22 +40,21 @@ class WalkReader:
         self._notes = notes
         self._prints: dict[bytes, tuple[str, int]] = {}  # by hash: the digest and size of its last print
 
-    def read(self, block: bytes, hits: Iterable[Hit], first_line: int) -> Walk | None:
-        """Takes the hits up to the first that is no such record."""
+    def read(self, block: bytes, hits: Hits, first_hit: int, first_line: int) -> Walk | None:
+        """Takes the hits from `first_hit` on, up to one that is no such record."""
         constructs: list[Construct] = []
         times: list[bytes] = []
         own_thread = b""
-        for trigger, start, _, _, line, _ in hits:
-            if trigger != self.trigger or not (head := _FIRST_LINE.match(block, start)):
+        for at in range(first_hit, len(hits.triggers)):
+            start, line = line_start(block, hits.positions[at]), first_line + hits.lines[at]
+            if hits.triggers[at] != self.trigger or not (head := _FIRST_LINE.match(block, start)):
                 break
             time, thread, _, fusion_hash, group_id, name = head.groups()
             if times and thread != own_thread:
                 break
             if not (digest := self._digest(block, start, head.end(), fusion_hash)):
                 break
-            constructs.append(
-                Construct(first_line + line, fusion_hash.decode(), name.decode(), group_id.decode(), digest)
-            )
+            constructs.append(Construct(line, fusion_hash.decode(), name.decode(), group_id.decode(), digest))
             times.append(time)
             own_thread = thread
         return Walk(int(own_thread), constructs, times) if times else None
