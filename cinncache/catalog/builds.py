@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterable
 from datetime import datetime, timezone
 
+from isal import isal_zlib
 from msgspec import json
 from msgspec.structs import astuple
 from sqlalchemy import Connection, func, select, update
@@ -90,7 +91,7 @@ def write_derived(connection: Connection, build_id: int, build: DerivedBuild) ->
             process_ids[t.process],
             t.file,
             t.interleaved,
-            zlib.compress(json.encode((t.trace, t.stretches)), 1),
+            isal_zlib.compress(json.encode((t.trace, t.stretches)), 1),
         )
         for t, row_id in zip(build.traces, trace_ids.values(), strict=True)
     )

@@ -79,9 +79,13 @@ class ProcessSorter:
             self._add_helper(fact, line, thread, stream)
 
     def add_repeats(self, records: list[Record], lines: list[int]) -> None:
+        thread, runs = None, None  # a repeat has no prefix, so its thread says whose it is
         for record, line in zip(records, lines, strict=True):
-            if runs := self._runs.get((record.thread, record.stream)):
-                runs.add_step(record.known, record.thread, line)
+            if not runs or record.thread != thread:
+                thread = record.thread
+                runs = self._runs.get((thread, None))
+            if runs:
+                runs.add_step(record.known, thread, line)
             else:
                 record.line = line
                 self.add(record.known, record)
