@@ -58,7 +58,7 @@ def run_all(folder: Path, rounds: int) -> dict[str, Measured]:
         "summary": [CINNCACHE, "summary", *two_builds],
         "check": [CINNCACHE, "check", *two_builds],
     }
-    return side_by_side(commands, folder, rounds) | side_by_side(quick, folder, 7 * rounds)
+    return side_by_side(commands, folder, rounds) | side_by_side(quick, folder, 4 * rounds)
 
 
 def speed_rows(folder: Path, rounds: int) -> list[Row]:
@@ -104,7 +104,7 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--folder", type=Path, default=Path("build/benchmarks"), help="for 4 GB of inputs")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", choices=["speed", "growth"])
     options = parser.parse_args()
     os.environ.pop("CINNCACHE_CATALOG", None)

@@ -43,7 +43,7 @@ def rows(parent: Path, rounds: int) -> list[Row]:
         "line loop": [*LINE_LOOP, "print-ir.log"],
         "dumps": ingest("print-ir.log"),
     }
-    got = side_by_side(commands, folder, 5 * rounds)
+    got = side_by_side(commands, folder, 3 * rounds)
     got |= side_by_side(
         {
             "ranks": [CINNCACHE, "ranks", "ranks", "--expect", "2"],
@@ -80,8 +80,8 @@ def rows(parent: Path, rounds: int) -> list[Row]:
             "at most 200 MiB",
             got["trace"].mebibytes <= 200,
         ),
-        tenfold(["graph"], folder, 5 * rounds),
-        tenfold(["report", "-o", str(folder / "report.html")], folder, 5 * rounds),
+        tenfold(["graph"], folder, 3 * rounds),
+        tenfold(["report", "-o", str(folder / "report.html")], folder, 3 * rounds),
         ("catalog of 30 nightly builds / of one", size, "at most 10x", nights <= 10 * night),
         ratio(f"ingest {dumps} of FLAGS_print_ir / line loop", seconds["dumps"], seconds["line loop"], 4),
         (
