@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from itertools import pairwise
 
+from stringzilla import Str
+
 # Severity, date and time; thread; source file and line. There is no process id and no level.
 HEADER_PATTERN = rb"[IWEF](\d{4,8} \d\d:\d\d:\d\d\.\d{6}) +(\d{1,20}) [^\s:\]]{1,200}:(\d{1,9})\]"
 HEADER = re.compile(HEADER_PATTERN + rb" ?")
@@ -31,9 +33,9 @@ REST_OF_NAME = re.compile(
 
 def last_header(block: bytes) -> re.Match[bytes] | None:
     """Searched from the end. A traceback may name source files too, and those are passed over."""
-    end = len(block)
+    end, rfind = len(block), Str(block).rfind  # a block of IR dumps is searched whole
     for _ in range(_MOST_FILE_NAMES):
-        if (end := block.rfind(b".cc:", 0, end)) < 0:
+        if (end := rfind(b".cc:", 0, end)) < 0:
             break
         if header := HEADER.search(block, max(block.rfind(b"\n", 0, end) + 1, end - 300), end + 16):
             return header

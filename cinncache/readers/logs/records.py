@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
+from stringzilla import Str
+
 from cinncache.readers.logs import glog
 from cinncache.readers.logs.blocks import BlockReader
 from cinncache.readers.logs.glog import REST_OF_NAME
@@ -135,7 +137,7 @@ class Record(Origin):
             return None
         start = self._end
         for block in chain((self._block,), self._reader.ahead()):
-            if (at := block.find(text, start)) >= 0:
+            if (at := Str(block).find(text, start)) >= 0:
                 return block[at : at + 1000].partition(b"\n")[0]
             if (most_bytes := most_bytes - len(block) + start) < 0:
                 break
