@@ -1,4 +1,4 @@
-"""Worker processes that end with the command, however it ends."""
+"""Worker processes that end with the command, however it ends, and what is left to that end."""
 
 import multiprocessing
 import os
