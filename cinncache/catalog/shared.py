@@ -19,6 +19,7 @@ from cinncache.catalog.rows import (
     new_ids,
     rows_for,
 )
+from cinncache.ir.groups import unpack_print
 from cinncache.ir.outlines import Outline, OutlinedOps, Unparsed, outline_of
 from cinncache.model.builds import LINKER_VERSION
 
@@ -97,9 +98,7 @@ def load_outlines(connection: Connection, ids: Collection[int]) -> dict[int, tup
 
 
 def load_prints(connection: Connection, digests: Collection[str]) -> dict[str, str]:
-    return {
-        digest: zlib.decompress(packed).decode() for digest, packed in rows_for(connection, _PRINTS, digests)
-    }
+    return {digest: unpack_print(packed) for digest, packed in rows_for(connection, _PRINTS, digests)}
 
 
 def outline_again(connection: Connection) -> None:
@@ -109,7 +108,7 @@ def outline_again(connection: Connection) -> None:
     texts = select(_C.id, _C.digest, _C.packed).where(_C.id.in_(KEYS))
     rewrite = update(schema.computations).where(_C.id == bindparam("row_id")).values(linker=LINKER_VERSION)
     for row_id, digest, packed in rows_for(connection, texts, connection.scalars(stale).all()):
-        outline = outline_of(digest, zlib.decompress(packed).decode())
+        outline = outline_of(digest, unpack_print(packed))
         values = {column.name: value for column, value in zip(_DERIVED, _outline_row(outline), strict=True)}
         connection.execute(rewrite, {"row_id": row_id, **values})
         _insert_ops(connection, {row_id: outline})

@@ -13,9 +13,9 @@ from cinncache.compare.baseline_file import WHOLE, read_baseline
 from cinncache.compare.sides import Side
 from cinncache.errors import Error
 from cinncache.ingest.reading import Gathered
+from cinncache.ir.groups import unpack_print
 from cinncache.link.inputs import Input
 from cinncache.model.builds import Notice
-from cinncache.readers.facts import unpack_print
 from cinncache.readers.logs.file_names import looks_like_suite, model_names
 from cinncache.sources import PathSource, Source
 

@@ -15,10 +15,10 @@ from msgspec.structs import replace
 from cinncache.errors import Error
 from cinncache.ingest.files import Unread, read_input
 from cinncache.ingest.searcher import Searcher
+from cinncache.ir.groups import unpack_print
 from cinncache.ir.outlines import Outline, Unparsed, outline_of
 from cinncache.link.inputs import Input
 from cinncache.processes import follow_parent, usable_cores, workers
-from cinncache.readers.facts import unpack_print
 from cinncache.readers.logs.blocks import BLOCK_BYTES
 from cinncache.readers.logs.discovery import Found
 from cinncache.readers.logs.files import head_of
@@ -30,6 +30,7 @@ _WORTH_A_POOL_BYTES = 64 << 20
 _MAIN_FILE_SHARE = 0.9  # of the bytes: the other workers are then mostly idle
 _PROGRESS_SECONDS = 0.2
 _PRINTS_AT_ONCE = 100
+_MANY_PRINTS = 100  # in a file's first block
 _RESULT: json.Decoder[Input | Unread] = json.Decoder(Input | Unread)
 # In a worker, shared with the parent: how much of each input was read, and the prints that were found.
 _bytes_read: "ctypes.Array[ctypes.c_longlong]"
@@ -139,7 +140,7 @@ def _searching_ahead(found: list[Found], jobs: int) -> Iterator[Searcher | None]
 
 def _has_many_prints(item: Found) -> bool:
     """Parsing them then keeps a core busy."""
-    return (head_of(item.files[0], BLOCK_BYTES) or b"").count(CONSTRUCT_TRIGGER) >= _PRINTS_AT_ONCE
+    return (head_of(item.files[0], BLOCK_BYTES) or b"").count(CONSTRUCT_TRIGGER) >= _MANY_PRINTS
 
 
 def _search(searcher: Searcher) -> None:

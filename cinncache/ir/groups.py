@@ -10,6 +10,7 @@ A group's region in an IR dump is read too: its op lines, the last of them `cf.y
 """
 
 import re
+import zlib
 from functools import lru_cache
 
 from msgspec import Struct
@@ -36,6 +37,11 @@ class Group(Struct, frozen=True):
     outputs: tuple[str, ...] | None  # None where the print does not state them
     is_region: bool = False  # of an IR dump, which has no symbolic shapes
     inputs: tuple[str, ...] | None = None  # as its `Input` line has them
+
+
+def unpack_print(packed: bytes) -> str:
+    """A print is compressed with zlib when it is first read, and is sent and stored in that form."""
+    return zlib.decompress(packed).decode()
 
 
 def parse_group(text: str) -> Group:

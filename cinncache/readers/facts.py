@@ -53,11 +53,6 @@ def without_op_ids(printed: bytes) -> bytes:
     return b'"'.join(_OP_ID.split(printed))  # faster than sub
 
 
-def unpack_print(packed: bytes) -> str:
-    """A print is compressed with zlib when it is first read, and is sent and stored in that form."""
-    return isal_zlib.decompress(packed).decode()
-
-
 class Notes:
     def __init__(self, announce: Callable[[str, bytes], None] | None = None) -> None:
         """`announce` is called with the digest and packed text of each new print."""
