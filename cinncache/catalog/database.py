@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Protocol
 
+from isal import isal_zlib
 from msgspec import MsgspecError
 from sqlalchemy import Connection, insert, select
 
@@ -15,7 +16,7 @@ from cinncache.errors import Error
 from cinncache.ir.brackets import PirSyntaxError
 
 BUSY_SECONDS = 300
-UNREADABLE_VALUE = (DamagedError, MsgspecError, zlib.error, PirSyntaxError, UnicodeDecodeError)
+UNREADABLE_VALUE = (DamagedError, MsgspecError, zlib.error, isal_zlib.error, PirSyntaxError, UnicodeDecodeError)
 
 # Brings the builds of an older linker up to date.
 Deriver = Callable[[Connection], None]

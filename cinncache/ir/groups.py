@@ -10,9 +10,9 @@ A group's region in an IR dump is read too: its op lines, the last of them `cf.y
 """
 
 import re
-import zlib
 from functools import lru_cache
 
+from isal import isal_zlib
 from msgspec import Struct
 
 from cinncache.ir.brackets import STRING, PirSyntaxError
@@ -41,7 +41,7 @@ class Group(Struct, frozen=True):
 
 def unpack_print(packed: bytes) -> str:
     """A print is compressed with zlib when it is first read, and is sent and stored in that form."""
-    return zlib.decompress(packed).decode()
+    return isal_zlib.decompress(packed).decode()
 
 
 def parse_group(text: str) -> Group:
