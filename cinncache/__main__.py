@@ -1,8 +1,10 @@
 """The `cinncache` command."""
 
+import atexit
 import gc
 import os
 import sys
+from contextlib import suppress
 
 
 def _replace_closed_streams() -> None:
@@ -14,18 +16,27 @@ def _replace_closed_streams() -> None:
             setattr(sys, name, os.fdopen(descriptor, mode))
 
 
+def _end_at_once(status: int) -> None:
+    """Freeing each module and object first would take a twentieth of a lookup."""
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(status)
+
+
 def main() -> None:
     _replace_closed_streams()
     # Imports and facts make many objects and few cycles: collecting them as often as usual costs a
-    # third of a lookup, and freeing them at exit is wasted too.
+    # third of a lookup.
     gc.set_threshold(1_000_000, 50, 100)
+    status = 1  # Python's own, after a traceback
+    atexit.register(lambda: _end_at_once(status))  # the first to be registered runs last
     try:
         from cinncache.cli import run_app
 
         status = run_app()
     except KeyboardInterrupt:
         status = 130
-    gc.freeze()
     sys.exit(status)
 
 
