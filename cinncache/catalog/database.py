@@ -3,9 +3,9 @@
 import zlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import Protocol, cast
 
-from isal import isal_zlib
+from isal.igzip_lib import IsalError
 from msgspec import MsgspecError
 from sqlalchemy import Connection, insert, select
 
@@ -16,7 +16,8 @@ from cinncache.errors import Error
 from cinncache.ir.brackets import PirSyntaxError
 
 BUSY_SECONDS = 300
-UNREADABLE_VALUE = (DamagedError, MsgspecError, zlib.error, isal_zlib.error, PirSyntaxError, UnicodeDecodeError)
+_UNPACKING = zlib.error, cast(type[Exception], IsalError)  # its stub has it as an instance
+UNREADABLE_VALUE = (DamagedError, MsgspecError, *_UNPACKING, PirSyntaxError, UnicodeDecodeError)
 
 # Brings the builds of an older linker up to date.
 Deriver = Callable[[Connection], None]

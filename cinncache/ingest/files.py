@@ -17,7 +17,8 @@ from cinncache.readers.logs.blocks import BlockReader
 from cinncache.readers.logs.discovery import Found
 from cinncache.readers.logs.file_names import SECRETS_REMARK, has_secret_name, printable, rank_in
 from cinncache.readers.logs.files import STDIN
-from cinncache.readers.scan import Search, search_block
+from cinncache.readers.logs.scanner import Search
+from cinncache.readers.scan import search_block
 
 
 class Unread(Struct, frozen=True, tag=True):

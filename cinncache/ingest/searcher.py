@@ -24,22 +24,23 @@ class Searcher:
         self._receiver, self._sender = multiprocessing.Pipe()
 
     def run(self) -> None:
-        """Sends each block's hits. The reading process reports any fault of the file."""
+        """Sends the hits at each block's start. The reading process reports any fault of the file."""
         if has_secret_name(self.found.path):
             return
         with suppress(Error, OSError):
             for block in BlockReader(self.found.files):
-                self._sender.send_bytes(msgpack.encode((xxh3_64_intdigest(block), search_block(block))))
+                self._sender.send_bytes(msgpack.encode((xxh3_64_intdigest(block), search_block(block, 0))))
 
     def close_sender(self) -> None:
         """Call this in the other processes, so that they notice when the searching one ends."""
         self._sender.close()
         del self._sender
 
-    def hits_in(self, block: bytes) -> Hits:
+    def hits_in(self, block: bytes, start: int) -> Hits:
         """Call this for each block in turn. A block that changed between the readings is searched again."""
-        with suppress(EOFError, OSError):
-            digest, hits = _MESSAGE.decode(self._receiver.recv_bytes())
-            if digest == xxh3_64_intdigest(block):
-                return hits
-        return search_block(block)
+        if not start:
+            with suppress(EOFError, OSError):
+                digest, hits = _MESSAGE.decode(self._receiver.recv_bytes())
+                if digest == xxh3_64_intdigest(block):
+                    return hits
+        return search_block(block, start)

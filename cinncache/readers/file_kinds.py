@@ -13,10 +13,11 @@ from cinncache.errors import Error
 from cinncache.readers.facts import Notes
 from cinncache.readers.logs.blocks import MAX_LINE_BYTES, BlockReader
 from cinncache.readers.logs.file_names import SECRETS_REMARK, SECRETS_START
+from cinncache.readers.logs.scanner import Search
 from cinncache.readers.profiles import nsys_export, paddle_trace
 from cinncache.readers.profiles.launches import Profile
 from cinncache.readers.profiles.nsys_report import unread_report
-from cinncache.readers.scan import FactScanner, Search, Sink, search_block
+from cinncache.readers.scan import FactScanner, Sink, search_block
 from cinncache.words import plural
 
 HEAD_BYTES = 256 << 10

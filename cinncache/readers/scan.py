@@ -1,18 +1,18 @@
 """Runs the readers of all records over a file."""
 
-from collections.abc import Callable, Sequence
-from functools import reduce
+from collections.abc import Sequence
+from functools import partial, reduce
 from operator import or_
 from typing import Any, Protocol
 
 from cinncache.readers.facts import READERS, Extracted, Notes
 from cinncache.readers.logs.blocks import MAX_LINE_BYTES, BlockReader
-from cinncache.readers.logs.hits import Hits, find_hits
+from cinncache.readers.logs.hits import Hits, find_hits, has_trigger
 from cinncache.readers.logs.records import Record
-from cinncache.readers.logs.scanner import Scanner
+from cinncache.readers.logs.scanner import Scanner, Search
 from cinncache.readers.profiles.nsys_report import TRIGGER, ProfileReader
 from cinncache.readers.records import cache, code, crashes, exceptions, executor, ir_dumps, starts  # noqa: F401
-from cinncache.readers.records.walks import Walk, WalkReader
+from cinncache.readers.records.walks import Walk, WalkReader, next_walk
 
 
 def union_of(base: type) -> Any:
@@ -21,12 +21,11 @@ def union_of(base: type) -> Any:
     return reduce(or_, map(union_of, kinds)) if kinds else base
 
 
-Search = Callable[[bytes], Hits]
 _TRIGGERS = (*READERS, TRIGGER)
 
 
-def search_block(block: bytes) -> Hits:
-    return find_hits(_TRIGGERS, block)
+def search_block(block: bytes, start: int) -> Hits:
+    return find_hits(_TRIGGERS, block, start, next_walk(block, start))
 
 
 class Sink(Protocol):
@@ -45,9 +44,8 @@ class FactScanner:
     ) -> None:
         self.profile = ProfileReader(notes)
         self._readers = [*READERS.values(), self.profile.read_header]
-        self._walks = WalkReader(notes)
-        run_readers = {self._walks.trigger: self._take_walk}
-        self.scanner = Scanner(reader, search, self.profile.read_rows, self._take_repeats, run_readers)
+        self._walks = WalkReader(notes, partial(has_trigger, _TRIGGERS))
+        self.scanner = Scanner(reader, search, self.profile.read_rows, self._take_repeats, self._take_walk)
         self._notes, self._sinks = notes, sinks
         self.has_headers = False  # some fact came from a record with a header
 
@@ -55,14 +53,13 @@ class FactScanner:
         for sink in self._sinks:
             sink.add_repeats(records, lines)
 
-    def _take_walk(self, block: bytes, hits: Hits, first_hit: int, first_line: int) -> int:
-        walk = self._walks.read(block, hits, first_hit, first_line)
-        if not walk:
-            return 0
-        self.has_headers = True
-        for sink in self._sinks:
-            sink.add_walk(walk)
-        return len(walk.constructs)
+    def _take_walk(self, block: bytes, start: int, line: int) -> tuple[int, int, int]:
+        walk = self._walks.read(block, start, line)
+        if walk.constructs:
+            self.has_headers = True
+            for sink in self._sinks:
+                sink.add_walk(walk)
+        return len(walk.constructs), walk.lines, walk.size
 
     def run(self) -> None:
         notes, readers, sinks = self._notes, self._readers, [sink.add for sink in self._sinks]

@@ -45,14 +45,14 @@ def _searched(path):
 
 def test_hits_of_a_block_come_from_the_searching_process(monkeypatch):
     block = (SAMPLES / "wrong-hit.log").read_bytes()
-    expected, searcher = search_block(block), _searched(SAMPLES / "wrong-hit.log")
+    expected, searcher = search_block(block, 0), _searched(SAMPLES / "wrong-hit.log")
     monkeypatch.setattr("cinncache.ingest.searcher.search_block", None)
-    assert searcher.hits_in(block) == expected
+    assert searcher.hits_in(block, 0) == expected
 
 
 def test_block_that_changed_or_was_added_after_the_search_is_searched_again():
     searcher, other = _searched(SAMPLES / "wrong-hit.log"), (SAMPLES / "crash.log").read_bytes()
-    assert [searcher.hits_in(other), searcher.hits_in(other)] == [search_block(other)] * 2
+    assert [searcher.hits_in(other, 0), searcher.hits_in(other, 0)] == [search_block(other, 0)] * 2
 
 
 def _many_prints():

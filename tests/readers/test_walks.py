@@ -11,7 +11,7 @@ from cinncache.readers.logs import blocks
 from cinncache.readers.logs.discovery import Found
 from cinncache.readers.logs.files import File
 from cinncache.readers.records.cache import Construct
-from cinncache.readers.records.walks import WalkReader
+from cinncache.readers.records.walks import Walk, WalkReader
 from tests import damage
 from tests.groups import Style, chain, random_group
 from tests.logs import Log
@@ -33,11 +33,11 @@ def walked(monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(WalkReader, "read", lambda *given: walks.append(read_walk(*given)) or walks[-1])
             at_once = read(text)
-            patch.setattr(WalkReader, "read", lambda *_: None)
+            patch.setattr(WalkReader, "read", lambda *_: Walk(0, [], [], 0, 0))
             one_by_one = read(text)
         for part in at_once:
             assert at_once[part] == one_by_one[part], part
-        return [len(walk.constructs) for walk in walks if walk]
+        return [len(walk.constructs) for walk in walks if walk.constructs]
 
     return check
 
@@ -108,3 +108,24 @@ def test_record_as_long_as_those_that_glog_cuts(walked, length):
     parts = records("G2")
     parts[3] = parts[3].replace("func_name: fn_", "func_name: fn_" + "x" * (length - len(parts[3])))
     assert sum(walked("".join(parts))) == 4
+
+
+@pytest.mark.parametrize("where", [1, 3])
+def test_message_of_another_kind_after_a_print_is_read(walked, where):
+    parts = records()
+    parts[where] += "terminate called without an active exception\n"
+    assert sum(walked("".join(parts))) == 4
+    assert len(read("".join(parts))["sorted"].incidents) == 1
+
+
+def test_record_of_another_severity_is_read_by_itself(walked):
+    parts = records()
+    parts[3] = "F" + parts[3][1:]
+    assert walked("".join(parts)) == [2, 2]
+
+
+def test_longer_op_ids_leave_the_print_and_the_line_numbers_right(walked):
+    parts = records()
+    parts[3] = parts[3].replace("[id:", "[id:77")
+    assert walked("".join(parts)) == [5]
+    assert len(read("".join(parts))["prints"]) == 1

@@ -13,13 +13,14 @@ _MAX_HITS_PER_LINE = 8
 
 
 class Hits(Struct, array_like=True):
-    """A block's matches in order. Most repeat a known record, and then only two of these lists are read."""
+    """The matches in a part of a block, in order. Of one that repeats a record, only two lists are read."""
 
     triggers: list[int] = []  # by number
     positions: list[int] = []  # where the match ends
-    lines: list[int] = []  # how many lie before its own
+    lines: list[int] = []  # how many of the part's lie before its own
     digests: list[bytes] = []  # of the record less its time; empty if the block may not hold all of it
-    block_lines: int = 0
+    line_count: int = 0  # of the part
+    end: int = 0  # of the part
 
 
 @lru_cache(maxsize=4)
@@ -29,10 +30,10 @@ def _compile(patterns: tuple[bytes, ...], flags: int = 0) -> hyperscan.Database:
     return database
 
 
-def _matches(database: hyperscan.Database, block: bytes) -> list[tuple[int, int]]:
+def _matches(database: hyperscan.Database, text: bytes, offset: int = 0) -> list[tuple[int, int]]:
     """End position and pattern number of every match, in order."""
     found: list[tuple[int, int]] = []
-    database.scan(block, match_event_handler=lambda number, _s, end, _f, _c: found.append((end, number)))
+    database.scan(text, match_event_handler=lambda i, _s, end, _f, _c: found.append((offset + end, i)))
     return sorted(found)
 
 
@@ -40,12 +41,16 @@ def has_header(block: bytes) -> bool:
     return bool(_matches(_compile((rb"\.\d{6} +\d+ [^\s:]+:\d+\]",), hyperscan.HS_FLAG_SINGLEMATCH), block))
 
 
-def find_hits(triggers: tuple[bytes, ...], block: bytes) -> Hits:
-    """A trigger is a regular expression that stays within a line."""
+def has_trigger(triggers: tuple[bytes, ...], text: bytes) -> bool:
+    return bool(_matches(_compile(triggers), text))
+
+
+def find_hits(triggers: tuple[bytes, ...], block: bytes, first: int, last: int) -> Hits:
+    """In the lines `block[first:last]`. A trigger is a regular expression that stays within a line."""
     find, rfind, count = block.find, block.rfind, Str(block).count  # twice as fast as any way of `bytes`
-    hits, view = Hits(), memoryview(block)
-    start, end, line, hits_in_line = 0, -1, 0, 0
-    for position, trigger in _matches(_compile(triggers), block):
+    hits, view = Hits(end=last), memoryview(block)
+    start, end, line, hits_in_line = first, -1, 0, 0
+    for position, trigger in _matches(_compile(triggers), block[first:last], first):
         if position > end:
             counted, start = start, rfind(b"\n", 0, position - 1) + 1
             line += count(b"\n", counted, start)
@@ -59,7 +64,7 @@ def find_hits(triggers: tuple[bytes, ...], block: bytes) -> Hits:
             hits.positions.append(position)
             hits.lines.append(line)
             hits.digests.append(xxh3_128_digest(text, trigger) if text else b"")
-    hits.block_lines = line + count(b"\n", start) + (not block.endswith(b"\n"))
+    hits.line_count = line + count(b"\n", start, last) + (not block.endswith(b"\n", 0, last))
     return hits
 
 

@@ -1,6 +1,6 @@
 """Turns the few lines that matter in blocks of bytes into records."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from cinncache.readers.logs import glog
@@ -10,6 +10,8 @@ from cinncache.readers.logs.prefixes import MAX_PREFIX_BYTES, Streams
 from cinncache.readers.logs.records import Record
 
 _MAX_REPEAT_BYTES = 12 << 20
+# Searches a block from a position, up to its end or to where a walk may begin.
+Search = Callable[[bytes, int], Hits]
 
 
 def _is_quoted(record: Record) -> bool:
@@ -26,20 +28,20 @@ class Scanner:
     def __init__(
         self,
         reader: BlockReader,
-        search: Callable[[bytes], Hits],
+        search: Search,
         after_block: Callable[[bytes, int], None],
         take_repeats: Callable[[list[Record], list[int]], None],
-        run_readers: Mapping[int, Callable[[bytes, Hits, int, int], int]],
+        read_walk: Callable[[bytes, int, int], tuple[int, int, int]],
     ) -> None:
         """`after_block` gets each block, and the number of its first line, after its records.
 
         `take_repeats` gets each run of records whose text was seen before, with their lines. A training loop
         logs millions of those, so they are not yielded one by one.
 
-        `run_readers` is by trigger. One gets a block, its hits, the index of one of that trigger, and its
-        first line. It returns how many it has read from there on, each a record with a header and no prefix.
+        `read_walk` gets a block, the position where a search ended, and that line's number. It returns how
+        many records, lines and bytes it has read from there on. Each record has a header and no prefix.
         """
-        self._run_readers = run_readers
+        self._read_walk = read_walk
         self._after_block, self._take_repeats = after_block, take_repeats
         self.escaped: int | None = None  # the first line whose record is in a quoted string
         self.lines = 0
@@ -61,9 +63,17 @@ class Scanner:
             self.saw_glog = self.saw_glog or has_header(block)
             if self.saw_glog and (header := glog.last_header(block)):
                 self.last_record = header[1].decode()
-            hits = self._search(block)
-            yield from self._records_in(block, hits, first_line)
-            self.lines += hits.block_lines
+            at = 0
+            while at < len(block):
+                hits = self._search(block, at)
+                yield from self._records_in(block, hits, self.lines + 1)
+                self.lines += hits.line_count
+                at = hits.end
+                if at < len(block) and not self.reader.wrap_width:
+                    records, lines, size = self._read_walk(block, at, self.lines + 1)
+                    self._streams.bare_headers += records
+                    self.lines += lines
+                    at += size
             self._after_block(block, first_line)
             self._last_line = block[block.rfind(b"\n", 0, -1) + 1 :]
 
@@ -77,8 +87,6 @@ class Scanner:
                 end = known.index(None, at)
                 self._take_repeats(known[at:end], [first_line + line - 1 for line in hits.lines[at:end]])
                 at = end
-            elif trigger in self._run_readers and (count := self._read_run(block, hits, at, first_line)):
-                at += count
             else:
                 line = first_line + hits.lines[at]
                 record = self._record(block, hits.positions[at], line)
@@ -89,13 +97,6 @@ class Scanner:
                 yield trigger, record
                 if record.known is not None and digest and record.line < line and not record.before:
                     self._keep(digest, record)
-
-    def _read_run(self, block: bytes, hits: Hits, at: int, first_line: int) -> int:
-        if self.reader.wrap_width:
-            return 0
-        count = self._run_readers[hits.triggers[at]](block, hits, at, first_line)
-        self._streams.bare_headers += count
-        return count
 
     def _keep(self, digest: bytes, record: Record) -> None:
         """A training loop logs the same few records millions of times."""
