@@ -211,7 +211,7 @@ class Watcher:
         items = [log.as_input() for log in self.logs.values() if log.is_log]
         items = [i for i in items if i.last_record or i.is_silent or i.sorted.logs or i.sorted.modules]
         for item in items:
-            self._outliner.outline(item)
+            item.outlines = self._outliner.outline(item.prints)
         return items
 
     def _read_pipe(self, pipe: int, seconds: float) -> None:

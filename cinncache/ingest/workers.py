@@ -6,10 +6,11 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager, suppress
+from itertools import filterfalse
 from multiprocessing.queues import Queue
 from queue import Empty
 
-from msgspec import json
+from msgspec import Struct, json
 from msgspec.structs import replace
 
 from cinncache.errors import Error
@@ -18,7 +19,7 @@ from cinncache.ingest.searcher import Searcher
 from cinncache.ir.groups import unpack_print
 from cinncache.ir.outlines import Outline, Unparsed, outline_of
 from cinncache.link.inputs import Input
-from cinncache.processes import follow_parent, usable_cores, workers
+from cinncache.processes import follow_parent, leave_to_collector, usable_cores, workers
 from cinncache.readers.logs.blocks import BLOCK_BYTES
 from cinncache.readers.logs.discovery import Found
 from cinncache.readers.logs.files import head_of
@@ -26,30 +27,37 @@ from cinncache.readers.records.cache import CONSTRUCT_TRIGGER
 from cinncache.readers.scan import search_block
 
 _WAIT_SECONDS = 0.05
+_HELP_WAIT_SECONDS = 0.005
 _WORTH_A_POOL_BYTES = 64 << 20
 _MAIN_FILE_SHARE = 0.9  # of the bytes: the other workers are then mostly idle
 _PROGRESS_SECONDS = 0.2
-_PRINTS_AT_ONCE = 100
+_PRINTS_AT_ONCE = 50
 _MANY_PRINTS = 100  # in a file's first block
 _RESULT: json.Decoder[Input | Unread] = json.Decoder(Input | Unread)
+_OUTLINES = json.Decoder(dict[str, Outline | Unparsed])
 # In a worker, shared with the parent: how much of each input was read, and the prints that were found.
 _bytes_read: "ctypes.Array[ctypes.c_longlong]"
 _prints: "Queue[dict[str, bytes]]"
 _searcher: Searcher | None
 
 
+class _Sent(Struct):
+    """What a worker returns. JSON is several times faster than pickle, but not for what is binary."""
+
+    result: bytes
+    journal: list[bytes] = []
+    prints: dict[str, bytes] = {}
+    outlines: bytes = b"{}"  # of any input's prints
+
+
 class Outliner:
     def __init__(self) -> None:
-        self._known: dict[str, Outline | Unparsed] = {}
+        self.known: dict[str, Outline | Unparsed] = {}
 
-    def outline(self, item: Input) -> None:
-        """Sets the input's `outlines`."""
-        item.outlines = {digest: self._outline_of(digest, packed) for digest, packed in item.prints.items()}
-
-    def _outline_of(self, digest: str, packed: bytes) -> Outline | Unparsed:
-        if digest not in self._known:
-            self._known[digest] = outline_of(digest, unpack_print(packed))
-        return self._known[digest]
+    def outline(self, prints: dict[str, bytes]) -> dict[str, Outline | Unparsed]:
+        for digest in filterfalse(self.known.__contains__, prints):
+            self.known[digest] = outline_of(digest, unpack_print(prints[digest]))
+        return {digest: self.known[digest] for digest in prints}
 
     @contextmanager
     def working_ahead(self, prints: "Queue[dict[str, bytes]]") -> Iterator[None]:
@@ -62,8 +70,7 @@ class Outliner:
         def work() -> None:
             while not done.is_set():
                 with suppress(Empty):
-                    for digest, packed in prints.get(timeout=_WAIT_SECONDS).items():
-                        self._outline_of(digest, packed)
+                    self.outline(prints.get(timeout=_WAIT_SECONDS))
 
         threading.Thread(target=work, daemon=True).start()
         try:
@@ -86,7 +93,7 @@ def read_all(
         results = _read_in_pool(found, jobs, advance, meanwhile, outliner)
     for result in results:
         if isinstance(result, Input):
-            outliner.outline(result)
+            result.outlines = outliner.outline(result.prints)
     return results
 
 
@@ -112,7 +119,7 @@ def _read_in_pool(
             while advance and wait(futures.values(), _PROGRESS_SECONDS).not_done:
                 advance((total := sum(bytes_read)) - shown)
                 shown = total
-            return [_received(*futures[i].result()) if i in futures else own[i] for i in range(len(found))]
+            return [own.get(i) or _received(futures[i].result(), outliner) for i in range(len(found))]
 
 
 @contextmanager
@@ -148,8 +155,8 @@ def _search(searcher: Searcher) -> None:
     searcher.run()
 
 
-def _read(item: Found, position: int) -> tuple[bytes, list[bytes], dict[str, bytes]]:
-    """The result as JSON, which is several times faster than pickle, and apart from it what is binary."""
+def _read(item: Found, position: int) -> _Sent:
+    """Runs in a worker."""
 
     def advance(size: int) -> None:
         _bytes_read[position] += size
@@ -164,13 +171,26 @@ def _read(item: Found, position: int) -> tuple[bytes, list[bytes], dict[str, byt
     search = _searcher.hits_in if _searcher and _searcher.found == item else search_block
     result = read_input(item, advance, announce, search)
     if isinstance(result, Unread):
-        return json.encode(result), [], {}
-    return json.encode(replace(result, journal=[], prints={})), result.journal, result.prints
+        return _Sent(json.encode(result))
+    if position == len(_bytes_read) - 1:  # the worker reads no more
+        leave_to_collector(result)
+    text = json.encode(replace(result, journal=[], prints={}))
+    return _Sent(text, result.journal, result.prints, json.encode(_outline_waiting_prints()))
 
 
-def _received(text: bytes, journal: list[bytes], prints: dict[str, bytes]) -> Input | Unread:
-    result = _RESULT.decode(text)
-    return replace(result, journal=journal, prints=prints) if isinstance(result, Input) else result
+def _outline_waiting_prints() -> dict[str, Outline | Unparsed]:
+    """Helps the parent, if it has fallen behind."""
+    outliner = Outliner()
+    with suppress(Empty):
+        while True:
+            outliner.outline(_prints.get(timeout=_HELP_WAIT_SECONDS))
+    return outliner.known
+
+
+def _received(sent: _Sent, outliner: Outliner) -> Input | Unread:
+    outliner.known |= _OUTLINES.decode(sent.outlines)
+    result = _RESULT.decode(sent.result)
+    return replace(result, journal=sent.journal, prints=sent.prints) if isinstance(result, Input) else result
 
 
 def _start_worker(
