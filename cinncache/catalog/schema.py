@@ -99,7 +99,6 @@ computations = Table(
     _required("linker", Integer),
     Column("fingerprint", Text, index=True),
     Column("fault", Text),
-    Column("description", Text),
     *OUTLINE.columns,
     Index("ix_computations_structure", "structure"),
 )

@@ -24,7 +24,7 @@ from cinncache.ir.outlines import Outline, OutlinedOps, Unparsed, outline_of
 from cinncache.model.builds import LINKER_VERSION
 
 _C = schema.computations.c
-_DERIVED = [_C.fingerprint, _C.fault, _C.description, *schema.OUTLINE.columns]
+_DERIVED = [_C.fingerprint, _C.fault, *schema.OUTLINE.columns]
 _OUTLINES = select(_C.id, _C.digest, *_DERIVED).where(_C.id.in_(KEYS))
 _PRINTS = select(_C.digest, _C.packed).where(_C.digest.in_(KEYS))
 _SOURCES = select(schema.sources.c.digest, schema.sources.c.code).where(schema.sources.c.digest.in_(KEYS))
@@ -72,8 +72,8 @@ def keep_computations(
 def _outline_row(outline: Outline | Unparsed) -> Row:
     """The values of `_DERIVED`."""
     if isinstance(outline, Unparsed):
-        return [None, outline.reason, None] + [None] * len(schema.OUTLINE.columns)
-    return [outline.fingerprint, None, outline.description, *schema.OUTLINE.values(outline)]
+        return [None, outline.reason] + [None] * len(schema.OUTLINE.columns)
+    return [outline.fingerprint, None, *schema.OUTLINE.values(outline)]
 
 
 def _insert_ops(connection: Connection, outlines: Mapping[int, Outline | Unparsed]) -> None:

@@ -9,6 +9,7 @@ from operator import not_
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cinncache.ir.brackets import PirSyntaxError
 from cinncache.ir.computation import YIELD_STORE, Computation, Form, arithmetic_attributes, normalise
@@ -47,6 +48,7 @@ class Outline(Struct, frozen=True, tag=True):
     is_definite: bool  # false for a region that may hide symbols, whose fingerprint is then unknown
     dtypes: str  # of its inputs and results, each between spaces
     is_dynamic: bool
+    description: str = ""  # `batch_norm, relu: 26 ops on f32[8, 16, 14, 14], near Linear_1`
 
     @property
     def fingerprint(self) -> str | None:
@@ -85,12 +87,12 @@ class Outline(Struct, frozen=True, tag=True):
         """The innermost name of its first layer."""
         return next((layer.strip("/").rpartition("/")[2] or None for layer in self.layers), None)
 
-    @property
-    def description(self) -> str:
-        """`batch_norm, relu: 26 ops on f32[8, 16, 14, 14]`, and where printed, `near Linear_1`."""
-        layer, count = self.nearest_layer, self.op_count
-        near = f", near {layer}" if layer else ""
-        return f"{self.gist}: {count} op{'' if count == 1 else 's'} on {self.main_shape}{near}"
+
+def _described(outline: Outline) -> Outline:
+    layer, count = outline.nearest_layer, outline.op_count
+    near = f", near {layer}" if layer else ""
+    size = f"{count} op{'' if count == 1 else 's'} on {outline.main_shape}"
+    return replace(outline, description=f"{outline.gist}: {size}{near}")
 
 
 @lru_cache(maxsize=1024)
@@ -139,7 +141,7 @@ def _assemble(
     )
     dtypes, shapes, types = _by_column(map(_describe_results, results))
     origins, layers, arithmetic = _by_column(map(_describe_attributes, names, attributes))
-    return Outline(
+    outline = Outline(
         digest,
         computation.form,
         OutlinedOps(names, dtypes, shapes, origins, layers),
@@ -152,6 +154,7 @@ def _assemble(
         dtypes=f" {' '.join(sorted({tensor.dtype for tensor in tensors}))} ",
         is_dynamic=any(not dim.isdecimal() and dim != "|" for tensor in tensors for dim in tensor.dims),
     )
+    return _described(outline)
 
 
 def _digest(text: str) -> str:
