@@ -110,11 +110,13 @@ def normalise(group: Group, *, keep_symbols: bool = False) -> Computation:
     bookkeeping: list[Attributes] = []
     marked: list[str] = []
     for op in group.ops:
+        used = []
         for value in op.operands:
             if value not in values:
                 values[value] = f"in{len(inputs)}"
                 inputs.append(group.taken[len(inputs)].renumbered(symbols, keep_data=True))
-        operands = tuple([values[value] for value in op.operands])
+            used.append(values[value])
+        operands = tuple(used)
         if op.name == YIELD_STORE:
             values.update(zip(op.results, operands, strict=False))
             marked += operands
@@ -126,8 +128,12 @@ def normalise(group: Group, *, keep_symbols: bool = False) -> Computation:
         if results is None:  # a result's data follows from the ops, and is printed only in some groups
             results = tuple([tensor.renumbered(symbols, keep_data=False) for tensor in op.result_types])
             renamed[op.result_types] = results
-        for position, value in enumerate(op.results):
-            values[value] = f"%{len(nodes)}.{position}" if position else f"%{len(nodes)}"
+        if len(op.results) == 1:
+            values[op.results[0]] = f"%{len(nodes)}"
+        else:
+            values.update(
+                (value, f"%{len(nodes)}.{i}".removesuffix(".0")) for i, value in enumerate(op.results)
+            )
         nodes.append(Node(op.name, operands, attributes, results))
         bookkeeping.append(origin)
     form: Form

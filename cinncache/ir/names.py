@@ -106,8 +106,9 @@ def stem_in_any_era(name: str) -> str:
 
 def stems_for(op_names: Iterable[str]) -> set[str]:
     """The stem that these ops would get, in the long and the short spelling."""
-    words = list(map(_words_of, op_names))
-    return {"_".join(["fn", *[pair[spelling] for pair in words]]).rstrip("_") for spelling in (0, 1)}
+    return {
+        "_".join(words).rstrip("_") for words in zip(("fn", "fn"), *map(_words_of, op_names), strict=True)
+    }
 
 
 @lru_cache(maxsize=1024)

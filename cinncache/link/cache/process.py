@@ -189,6 +189,8 @@ def _add_times(timing: Timing, entries: list[Entry], counts: Counts) -> None:
 
 def compare_groups(entry: Entry, prints: Prints) -> None:
     """Sets each group's `differs`. An entry with no ops of its own takes a group's."""
+    if {group.digest for group in entry.served} == {entry.digest} - {None}:  # as nearly always
+        return
     shown = [(group, outline) for group in entry.served if (outline := prints.get(group.own_print))]
     if not shown:
         return
