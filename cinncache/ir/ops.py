@@ -60,7 +60,9 @@ def parse_op(line: str) -> Op:
     line = line.strip()
     # Ops share their values and attributes far more often than their types, so each part has its own cache.
     end = line.rfind("} : (") + 1
-    call, rest = (line[:end], line[end:]) if end and '"' not in line[end:] else (line, "")
+    call, rest = line[:end], line[end:]
+    if not end or '"' in rest:
+        call, rest = line, ""
     name, op_id, results, operands, attributes, unread = _parse_call(call)
     if line[-1] == "{":
         return Op(name, op_id, results, operands, attributes, (), (), True)
