@@ -11,7 +11,7 @@ from sqlalchemy import Connection, func, select, update
 
 from cinncache.catalog import schema
 from cinncache.catalog.chain import write_chain
-from cinncache.catalog.rows import Row, delete_rows, insert_lists, insert_rows, new_ids
+from cinncache.catalog.rows import Row, delete_rows, insert_columns, insert_lists, insert_rows, new_ids
 from cinncache.model.builds import LINKER_VERSION, DerivedBuild, Rank, Remarks, Target, model_in
 from cinncache.model.links import Stretch
 from cinncache.model.traces import ProcessTrace, Trace
@@ -76,8 +76,8 @@ def write_derived(connection: Connection, build_id: int, build: DerivedBuild) ->
     name, model = connection.execute(select(_B.name, _B.model).where(_B.id == build_id)).one()
     derived = {"linker": LINKER_VERSION, "model": model or model_in(name)}
     connection.execute(update(schema.builds).where(_B.id == build_id).values(derived))
-    insert_rows(connection, schema.totals, [[build_id, *schema.TOTALS.values(build.totals)]])
-    insert_rows(connection, schema.remarks, [[build_id, *schema.REMARKS.values(build.remarks)]])
+    insert_columns(connection, schema.totals, [[build_id], *schema.TOTALS.by_column([build.totals])])
+    insert_columns(connection, schema.remarks, [[build_id], *schema.REMARKS.by_column([build.remarks])])
     ranks = {rank.label: astuple(rank)[1:] for rank in build.ranks}
     labels = [*ranks, *(entry.process for entry in build.entries), *(t.process for t in build.traces)]
     process_ids = new_ids(connection, schema.processes, labels)

@@ -32,26 +32,29 @@ from cinncache.model.problems import Problem
 _E, _G, _K, _NAME = schema.entries.c, schema.groups.c, schema.kernels.c, schema.names.c
 _PRINT, _REGION = schema.computations.alias(), schema.computations.alias()
 _ENTRIES = (
-    select(_NAME.text, schema.processes.c.label, schema.builds.c.name, schema.entries)
+    select(_E.id, _E.computation_id, _NAME.text, schema.processes.c.label, schema.builds.c.name)
+    .add_columns(_E.certainty, _E.evidence, *schema.ENTRY.columns)
     .join_from(schema.entries, schema.processes)
     .join(schema.builds)
     .outerjoin(schema.names, _NAME.id == _E.host_function_id)
     .where(_E.id.in_(KEYS))
 )
 _GROUPS = (
-    select(_NAME.text + _G.counter, _PRINT.c.digest, _REGION.c.digest, schema.groups)
+    select(_G.entry_id, _G.id, _NAME.text + _G.counter, _PRINT.c.digest, _REGION.c.digest)
+    .add_columns(_G.certainty, _G.evidence, *schema.GROUP.columns)
     .outerjoin_from(schema.groups, schema.names)
     .outerjoin(_PRINT, _PRINT.c.id == _G.print_id)
     .outerjoin(_REGION, _REGION.c.id == _G.region_id)
     .where(_G.entry_id.in_(KEYS))
-    .order_by(_G.id)
+    .order_by(_G.entry_id, _G.id)
 )
 _KERNELS = (
-    select(_NAME.text, schema.sources.c.digest, schema.kernels)
+    select(_K.entry_id, _K.id, _NAME.text, schema.sources.c.digest)
+    .add_columns(_K.certainty, _K.evidence, *schema.KERNEL.columns)
     .join_from(schema.kernels, schema.names)
     .outerjoin(schema.sources)
     .where(_K.entry_id.in_(KEYS))
-    .order_by(_K.id)
+    .order_by(_K.entry_id, _K.id)
 )
 _FILES = select(schema.files.c.id, schema.files.c.label).where(schema.files.c.id.in_(KEYS))
 _LINES = json.Decoder(list[tuple[int, int, str]])
@@ -150,8 +153,8 @@ def _used_by(connection: Connection, build_id: int, table: Table, uses: Table) -
     return dict(rows_for(connection, query.where(schema.inputs.c.build_id.in_(KEYS)), [build_id]))
 
 
-def _evidence_of(connection: Connection, rows: Sequence[Any]) -> list[list[Evidence]]:
-    lists = [_LINES.decode(row.evidence) for row in rows]
+def _evidence_of(connection: Connection, texts: Iterable[str]) -> list[list[Evidence]]:
+    lists = list(map(_LINES.decode, texts))
     ids = {item[0] for items in lists for item in items}
     files = dict(rows_for(connection, _FILES, ids))
     if len(files) < len(ids):
@@ -160,9 +163,10 @@ def _evidence_of(connection: Connection, rows: Sequence[Any]) -> list[list[Evide
 
 
 def _with_links(connection: Connection, query: Any, keys: Collection[int]) -> Iterable[tuple[Any, Link]]:
-    rows = list(rows_for(connection, query, keys))
-    for row, evidence in zip(rows, _evidence_of(connection, rows), strict=True):
-        yield row, Link(certainty_from(row.certainty), evidence)
+    rows, at = list(rows_for(connection, query, keys)), query.selected_columns.keys().index("certainty")
+    certainties = map(certainty_from, [row[at] for row in rows])
+    evidence = _evidence_of(connection, [row[at + 1] for row in rows])
+    return zip(rows, map(Link, certainties, evidence), strict=True)
 
 
 def load_entries(
@@ -174,25 +178,19 @@ def load_entries(
     outlines |= {row_id: outline for row_id, (_, outline) in loaded.items() if isinstance(outline, Outline)}
     entries = {}
     for row, link in rows:
-        outline = outlines[row.computation_id] if row.computation_id else None
-        entries[row.id] = schema.ENTRY.load(
-            row,
-            id=row.id,
-            process=row.label,
-            build=row.name,
-            host_function=row.text,
-            link=link,
-            outline=outline,
+        entry_id, print_id, host, process, build = row[:5]
+        outline = outlines[print_id] if print_id else None
+        entries[entry_id] = schema.ENTRY.load(
+            row, id=entry_id, process=process, build=build, host_function=host, link=link, outline=outline
         )
     for row, link in _with_links(connection, _GROUPS, entries):
-        name, digest, region, group_id, entry_id = row[:5]
+        entry_id, group_id, name, digest, region = row[:5]
         group = schema.GROUP.load(row, id=group_id, name=name, link=link, digest=digest, region=region)
         entries[entry_id].served.append(group)
     for row, link in _with_links(connection, _KERNELS, entries):
-        kernel: Kernel = schema.KERNEL.load(
-            row, id=row.id, name=row.text, link=link, source_digest=row.digest
-        )
-        entries[row.entry_id].kernels.append(kernel)
+        entry_id, kernel_id, name, digest = row[:4]
+        kernel: Kernel = schema.KERNEL.load(row, id=kernel_id, name=name, link=link, source_digest=digest)
+        entries[entry_id].kernels.append(kernel)
     return entries
 
 
@@ -207,7 +205,7 @@ def load_problems(
     }
     groups = {group.id: group for entry in entries.values() for group in entry.served}
     problems = []
-    for row, evidence in zip(rows, _evidence_of(connection, rows), strict=True):
+    for row, evidence in zip(rows, _evidence_of(connection, [row.evidence for row in rows]), strict=True):
         problems.append(problem := schema.PROBLEM.load(row, id=row.id, evidence=evidence))
         for entry_id, group_id, certainty, by_stem in links[row.id]:
             match = Match(entries[entry_id], certainty_from(certainty), groups.get(group_id), by_stem=by_stem)

@@ -165,35 +165,25 @@ class Fields(Generic[_Thing]):
             kind,
             [name for name in kind.__struct_fields__ if name not in without.split()],
         )
-        self._get = attrgetter(*self._names)
-        self._json: dict[int, Any] = {}  # by position: the field's type
+        self._json: dict[str, json.Decoder[Any]] = {}
         self.columns: list[Column[Any]] = []
-        for position, name in enumerate(self._names):
+        for name in self._names:
             hint = hints[name]
             first, *others = get_args(hint) if get_origin(hint) in (Union, UnionType) else [hint]
             column_type = _COLUMN_TYPES.get(get_origin(first) or first)
             if not column_type or name in as_json:
-                column_type, self._json[position] = Text, hint
-            nullable = may_be_null or (NoneType in others and position not in self._json)
+                column_type, self._json[name] = Text, json.Decoder(hint)
+            nullable = may_be_null or (NoneType in others and name not in self._json)
             self.columns.append(Column(stored_as.get(name, name), column_type, nullable=nullable))
 
-    def values(self, thing: _Thing) -> list[Any]:
-        """In the order of `columns`."""
-        values = list(self._get(thing))
-        for position in self._json:
-            values[position] = _ENCODER.encode(values[position]).decode()
-        return values
-
     def by_column(self, things: Sequence[_Thing]) -> list[Iterable[Any]]:
-        """The same for many, as `insert_columns` takes them."""
-        columns: list[Iterable[Any]] = [map(attrgetter(name), things) for name in self._names]
-        for position in self._json:
-            columns[position] = json_texts(columns[position])
-        return columns
+        """The values of each of `columns`, as `insert_columns` takes them."""
+        columns = {name: map(attrgetter(name), things) for name in self._names}
+        return [json_texts(values) if name in self._json else values for name, values in columns.items()]
 
     def load(self, row: Sequence[Any], **others: Any) -> _Thing:
         """From a row that ends in `columns`, and from the other fields."""
-        values = list(row[-len(self._names) :])
-        for position, hint in self._json.items():
-            values[position] = json.decode(values[position] or "", type=hint)
-        return self._kind(**dict(zip(self._names, values, strict=True)), **others)
+        others.update(zip(self._names, row[-len(self._names) :], strict=True))
+        for name, decoder in self._json.items():
+            others[name] = decoder.decode(others[name] or "")
+        return self._kind(**others)

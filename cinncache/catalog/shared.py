@@ -1,7 +1,7 @@
 """What builds share: names, computations and kernel sources. Each is stored once."""
 
 import zlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import chain
 
 from msgspec.structs import astuple
@@ -60,20 +60,21 @@ def keep_computations(
     """The id for each digest."""
     held = ids_of(connection, _C.digest, prints)
     added = new_ids(connection, schema.computations, (digest for digest in prints if digest not in held))
-    rows = (
-        (i, digest, prints[digest], LINKER_VERSION, *_outline_row(outlines[digest]))
-        for digest, i in added.items()
-    )
+    derived = _derived_rows([outlines[digest] for digest in added])
+    rows = ((i, digest, prints[digest], LINKER_VERSION, *next(derived)) for digest, i in added.items())
     insert_rows(connection, schema.computations, rows)
     _insert_ops(connection, {row_id: outlines[digest] for digest, row_id in added.items()})
     return held | added
 
 
-def _outline_row(outline: Outline | Unparsed) -> Row:
+def _derived_rows(outlines: list[Outline | Unparsed]) -> Iterator[Row]:
     """The values of `_DERIVED`."""
-    if isinstance(outline, Unparsed):
-        return [None, outline.reason] + [None] * len(schema.OUTLINE.columns)
-    return [outline.fingerprint, None, *schema.OUTLINE.values(outline)]
+    fields = zip(*schema.OUTLINE.by_column([o for o in outlines if isinstance(o, Outline)]), strict=True)
+    for outline in outlines:
+        if isinstance(outline, Outline):
+            yield outline.fingerprint, None, *next(fields)
+        else:
+            yield None, outline.reason, *[None] * len(schema.OUTLINE.columns)
 
 
 def _insert_ops(connection: Connection, outlines: Mapping[int, Outline | Unparsed]) -> None:
@@ -109,7 +110,9 @@ def outline_again(connection: Connection) -> None:
     rewrite = update(schema.computations).where(_C.id == bindparam("row_id")).values(linker=LINKER_VERSION)
     for row_id, digest, packed in rows_for(connection, texts, connection.scalars(stale).all()):
         outline = outline_of(digest, unpack_print(packed))
-        values = {column.name: value for column, value in zip(_DERIVED, _outline_row(outline), strict=True)}
+        values = {
+            column.name: value for column, value in zip(_DERIVED, next(_derived_rows([outline])), strict=True)
+        }
         connection.execute(rewrite, {"row_id": row_id, **values})
         _insert_ops(connection, {row_id: outline})
 
