@@ -20,6 +20,7 @@ from typer.main import get_command
 
 from cinncache.commands.options import CatalogPath, OneBuild, key_text, open_sources
 from cinncache.errors import Error, as_errors
+from cinncache.memory import leave_to_collector
 from cinncache.output.console import say, write
 from cinncache.sources import DEFAULT_CATALOG, Store
 from cinncache.version import VERSION
@@ -80,6 +81,7 @@ def _with_shared_options(command: Callable[..., Any]) -> Callable[..., None]:
             answer = command(**options, **({"store": store} if "store" in own else {}))
         if answer and form:
             answer.print(form.value)
+            leave_to_collector(answer, options)
             raise typer.Exit(answer.status)
 
     parameters.append(option("catalog", CatalogPath, DEFAULT_CATALOG))

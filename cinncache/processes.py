@@ -1,4 +1,4 @@
-"""Worker processes that end with the command, however it ends, and what is left to that end."""
+"""Worker processes that end with the command, however it ends."""
 
 import multiprocessing
 import os
@@ -48,12 +48,3 @@ def workers(
             for worker in set(multiprocessing.active_children()) - others:
                 worker.kill()
             raise
-
-
-def leave_to_collector(*things: object) -> None:
-    """They are freed by the next garbage collection, and not at once. A command ends before that.
-
-    Freeing the facts of a large log one by one takes a noticeable part of its ingest.
-    """
-    cycle: list[object] = [things]
-    cycle.append(cycle)

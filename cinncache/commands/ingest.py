@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from cinncache.commands.options import BuildCommit, BuildDate, BuildModel, BuildName
 from cinncache.errors import Error, as_errors
 from cinncache.ingest.reading import Progress, read_paths
+from cinncache.memory import leave_to_collector
 from cinncache.model.builds import Target
 from cinncache.output.answers import Answer
 from cinncache.output.console import progress, warn
-from cinncache.processes import leave_to_collector
 from cinncache.readers.logs.file_names import build_name
 from cinncache.sources import Path, Store, import_storing
 

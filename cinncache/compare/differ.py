@@ -4,6 +4,7 @@ import difflib
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from fractions import Fraction
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -370,6 +371,7 @@ def _forms(units: Mapping[int, Unit], numbers: list[int]) -> set[str]:
     return {outline.form for number in numbers if (outline := units[number].entry.outline)}
 
 
+@lru_cache(maxsize=4096)
 def _static(shape: str | None) -> str:
     """Symbols and unknown dims are spelled in many ways, so such a shape counts only as dynamic."""
     return shape if shape and shape.strip("[]").replace(", ", "").isdecimal() else ""

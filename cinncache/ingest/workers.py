@@ -19,7 +19,8 @@ from cinncache.ingest.searcher import Searcher
 from cinncache.ir.groups import unpack_print
 from cinncache.ir.outlines import Outline, Unparsed, outline_of
 from cinncache.link.inputs import Input
-from cinncache.processes import follow_parent, leave_to_collector, usable_cores, workers
+from cinncache.memory import leave_to_collector
+from cinncache.processes import follow_parent, usable_cores, workers
 from cinncache.readers.logs.blocks import BLOCK_BYTES
 from cinncache.readers.logs.discovery import Found
 from cinncache.readers.logs.files import head_of

@@ -3,6 +3,7 @@
 import difflib
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise, zip_longest
 
 from msgspec import Struct
@@ -88,6 +89,7 @@ def compare_unfingerprinted(old: Computation, new: Computation) -> list[Differen
     return differences + compare_output_order(old, new)
 
 
+@lru_cache(maxsize=4096)
 def erase_symbols(tensor: Tensor) -> str:
     """The type as text, with `S` for every symbol."""
     return SYMBOL.sub("S", str(tensor))
