@@ -128,7 +128,7 @@ def read_compile_error(record: Record, notes: Notes) -> Alarm | None:
     return Alarm(record.line, "compile", message or "a compilation failed, and its message is missing")
 
 
-@reads(rb"F\d{4,8} [\d:.]{15} +\d+ [^\s:]+:\d+\]")
+@reads(rb"F[012]\d{3,7} [\d:.]{15} +\d+ [^\s:]+:\d+\]")  # with F\d, every search takes a third longer
 def read_fatal_record(record: Record, notes: Notes) -> Alarm | None:
     """`F... Check failed: ...`, and any frames that glog prints after it."""
     if record.thread is None:
