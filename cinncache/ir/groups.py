@@ -82,22 +82,22 @@ def _values_of(ops: tuple[Op, ...]) -> tuple[dict[str, Tensor], set[str]]:
     for op in ops:
         if op.opens_region:
             raise PirSyntaxError(f"{op.name[:40]} opens a region inside a group")
-        if not seen.issuperset(op.operands):
-            for value, tensor in zip(op.operands, op.operand_types, strict=True):
-                if value not in seen:
-                    taken[value] = tensor
-                    seen.add(value)
-        if not seen.isdisjoint(op.results):
-            raise PirSyntaxError("one of its lines is repeated or out of place")
-        seen.update(op.results)
+        for value in op.operands:
+            if value not in seen:
+                taken[value] = op.operand_types[op.operands.index(value)]
+                seen.add(value)
+        for value in op.results:
+            if value in seen:
+                raise PirSyntaxError("one of its lines is repeated or out of place")
+            seen.add(value)
     return taken, seen
 
 
 def _check_text(ops: tuple[Op, ...]) -> None:
-    tensors = set().union(*[op.operand_types + op.result_types for op in ops])
+    dtypes = {tensor.dtype for op in ops for tensor in op.operand_types + op.result_types}
     if not (
         all(map(_is_well_formed, [op.name for op in ops], [op.attributes for op in ops]))
-        and all(map(_TYPE.fullmatch, {tensor.dtype for tensor in tensors}))
+        and all(map(_TYPE.fullmatch, dtypes))
     ):
         raise PirSyntaxError("other text has landed inside one of its lines")
 

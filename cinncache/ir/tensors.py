@@ -41,6 +41,8 @@ class Tensor(Struct, frozen=True, cache_hash=True, gc=False):
         return f"{text} holding [{', '.join(self.data)}]" if self.data else text
 
     def renumbered(self, symbols: Renumbering, *, keep_data: bool) -> "Tensor":
+        if self.dims == self.static_dims and not self.data:
+            return self
         dims = symbols.shape(self.dims)
         data = symbols.shape(self.data) if keep_data else ()
         if (dims, data) == (self.dims, self.data):
