@@ -115,3 +115,24 @@ def test_long_ingest_shows_progress_on_a_terminal():
 
 def test_samples_are_what_the_renderer_gives():
     assert {name: (SAMPLES / name).read_text() for name in rendered()} == rendered()
+
+
+ENDS_WITH = """
+import atexit
+from cinncache import __main__, cli
+
+def run_app():
+    atexit.register(print, "cleaned up", end="")
+    {}
+
+cli.run_app = run_app
+__main__.main()
+"""
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"), [("return 2", 2), ("raise KeyboardInterrupt", 130), ("raise MemoryError", 1)]
+)
+def test_command_ends_after_its_exit_handlers_and_their_output(ending, status):
+    done = subprocess.run([sys.executable, "-c", ENDS_WITH.format(ending)], capture_output=True, check=False)
+    assert (done.returncode, done.stdout) == (status, b"cleaned up")
