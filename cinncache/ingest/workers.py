@@ -120,7 +120,8 @@ def _read_in_pool(
             while advance and wait(futures.values(), _PROGRESS_SECONDS).not_done:
                 advance((total := sum(bytes_read)) - shown)
                 shown = total
-            return [own.get(i) or _received(futures[i].result(), outliner) for i in range(len(found))]
+            read = own | {i: _received(future.result(), outliner) for i, future in futures.items()}
+            return [read[i] for i in range(len(found))]
 
 
 @contextmanager
@@ -173,10 +174,11 @@ def _read(item: Found, position: int) -> _Sent:
     result = read_input(item, advance, announce, search)
     if isinstance(result, Unread):
         return _Sent(json.encode(result))
-    if position == len(_bytes_read) - 1:  # the worker reads no more
+    sent = _Sent(json.encode(replace(result, journal=[], prints={})), result.journal, result.prints)
+    if position == len(_bytes_read) - 1:  # no input is left for this worker
+        sent.outlines = json.encode(_outline_waiting_prints())
         leave_to_collector(result)
-    text = json.encode(replace(result, journal=[], prints={}))
-    return _Sent(text, result.journal, result.prints, json.encode(_outline_waiting_prints()))
+    return sent
 
 
 def _outline_waiting_prints() -> dict[str, Outline | Unparsed]:

@@ -1,4 +1,5 @@
 import os
+from contextlib import nullcontext
 
 import pytest
 
@@ -76,3 +77,13 @@ def test_log_of_prints_gets_a_searching_process_only_if_a_core_is_free(monkeypat
     monkeypatch.setattr(Searcher, "close_sender", lambda self: started.append(1) or close_sender(self))
     cinncache.read(_many_prints(), jobs=jobs)
     assert bool(started) == is_searched
+
+
+def test_worker_parses_the_prints_that_its_parent_has_left(monkeypatch):
+    monkeypatch.setattr(workers, "_WORTH_A_POOL_BYTES", 0)
+    monkeypatch.setattr(workers, "_HELP_WAIT_SECONDS", 0.5)
+    monkeypatch.setattr(workers.Outliner, "working_ahead", lambda *_: nullcontext())
+    expected, parsed_here, outline_of = cinncache.read(_many_prints(), jobs=1), [], workers.outline_of
+    monkeypatch.setattr(workers, "outline_of", lambda *given: parsed_here.append(1) or outline_of(*given))
+    assert cinncache.read("job.log", jobs=2).entries().to_dict() == expected.entries().to_dict()
+    assert len(parsed_here) == 120 % workers._PRINTS_AT_ONCE

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 from stringzilla import Str
-from xxhash import xxh3_128_digest
+from xxhash import xxh3_128_digest as _digest
 
 from cinncache.ir.brackets import PirSyntaxError
 from cinncache.readers.facts import Notes, without_op_ids
@@ -75,11 +75,10 @@ class WalkReader:
             time, thread, _, fusion_hash, group_id, name = head.groups()
             if thread != own_thread:
                 break
+            # Most often the body is this hash's last, with op ids as long, and another such record follows.
             start, body = head.end(), self._last.get(fusion_hash)
             head = _FIRST_LINE.match(block, start + body.size, end + _SHORTEST_CUT) if body else None
-            if not (
-                body and head and xxh3_128_digest(without_op_ids(block[start : head.start()])) == body.whole
-            ):
+            if not (body and head and body.whole == _digest(without_op_ids(block[start : head.start()]))):
                 if not (body := self._read_body(block, end, start, fusion_hash)):
                     break
                 head = _FIRST_LINE.match(block, start + body.size)
@@ -94,7 +93,7 @@ class WalkReader:
         """None unless the next header is in this block, and glog cannot have cut the record."""
         header = HEADER_END.search(block, start, record_start + _SHORTEST_CUT)
         text = block[start : block.rfind(b"\n", 0, header.start()) + 1] if header else b""
-        whole, body = xxh3_128_digest(bare := without_op_ids(text)), self._last.get(fusion_hash)
+        whole, body = _digest(bare := without_op_ids(text)), self._last.get(fusion_hash)
         if body and body.whole == whole:
             body.size = len(text)
             return body
@@ -104,7 +103,5 @@ class WalkReader:
             digest = self._notes.keep_print(ops_text(bare, start - record_start))
         except PirSyntaxError:
             return None
-        self._last[fusion_hash] = body = _Body(
-            fusion_hash.decode(), digest, whole, text.count(b"\n"), len(text)
-        )
-        return body
+        self._last[fusion_hash] = _Body(fusion_hash.decode(), digest, whole, text.count(b"\n"), len(text))
+        return self._last[fusion_hash]
