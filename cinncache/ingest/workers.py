@@ -33,7 +33,7 @@ _WORTH_A_POOL_BYTES = 64 << 20
 _MAIN_FILE_SHARE = 0.9  # of the bytes: the other workers are then mostly idle
 _PROGRESS_SECONDS = 0.2
 _PRINTS_AT_ONCE = 50
-_MANY_PRINTS = 100  # in a file's first block
+_MANY_PRINTS = 50  # in a file's first block
 _RESULT: json.Decoder[Input | Unread] = json.Decoder(Input | Unread)
 _OUTLINES = json.Decoder(dict[str, Outline | Unparsed])
 # In a worker, shared with the parent: how much of each input was read, and the prints that were found.

@@ -14,7 +14,7 @@ from cinncache.readers.logs.envelopes import unwrap
 from cinncache.readers.logs.files import STDIN, Chunks, File, kind_of
 from cinncache.readers.logs.glog import SAMPLE_BYTES, wrap_width
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 512 << 10  # with 1 MiB, glibc gives their memory back and takes it again all the time
 MAX_LINE_BYTES = 4 << 20
 
 # Colours and cursor moves; window titles.
