@@ -57,6 +57,7 @@ _KERNELS = (
     .order_by(_K.entry_id, _K.id)
 )
 _FILES = select(schema.files.c.id, schema.files.c.label).where(schema.files.c.id.in_(KEYS))
+_GROUPS_AT_ONCE = 500  # so many stay in the processor's cache from one column to the next
 _LINES = json.Decoder(list[tuple[int, int, str]])
 
 
@@ -90,7 +91,9 @@ def write_chain(
     files: defaultdict[str, int] = defaultdict(count(first_free_id(connection, schema.files)).__next__)
     entry_ids = new_ids(connection, schema.entries, [entry.id for entry in entries])
     first_group = first_free_id(connection, schema.groups)
+    group_rows = range(first_group, first_group + len(groups))
     group_ids = {group.id: i for i, group in enumerate(groups, first_group)} if problems else {}
+    owners = [row_id for entry in entries for row_id in [entry_ids[entry.id]] * len(entry.served)]
     problem_ids = new_ids(connection, schema.problems, [problem.id for problem in problems])
 
     def packed(lists: Iterable[list[Evidence]]) -> list[str]:
@@ -98,6 +101,18 @@ def write_chain(
 
     def link_columns(things: Sequence[Entry | Group | Kernel]) -> list[list[Any]]:
         return [[thing.link.certainty for thing in things], packed([thing.link.evidence for thing in things])]
+
+    def group_columns(part: slice) -> list[Iterable[Any]]:
+        return [
+            group_rows[part],
+            owners[part],
+            map(names.get, stems[part]),
+            [counter if stem else None for stem, counter in zip(stems[part], counters[part], strict=True)],
+            [prints.get(group.digest) for group in groups[part]],
+            [prints.get(group.region) for group in groups[part]],
+            *link_columns(groups[part]),
+            *schema.GROUP.by_column(groups[part]),
+        ]
 
     def link_row(match: Match) -> list[Any]:
         group_id = match.group and group_ids[match.group.id]
@@ -112,16 +127,6 @@ def write_chain(
             [prints.get(entry.digest) for entry in entries],
             *link_columns(entries),
             *schema.ENTRY.by_column(entries),
-        ],
-        schema.groups: [
-            range(first_group, first_group + len(groups)),
-            [entry_ids[entry.id] for entry in entries for _ in entry.served],
-            map(names.get, stems),
-            [counter if stem else None for stem, counter in zip(stems, counters, strict=True)],
-            [prints.get(group.digest) for group in groups],
-            [prints.get(group.region) for group in groups],
-            *link_columns(groups),
-            *schema.GROUP.by_column(groups),
         ],
         schema.kernels: [
             new_ids(connection, schema.kernels, range(len(kernels))).values(),
@@ -142,6 +147,8 @@ def write_chain(
     insert_rows(connection, schema.files, ((i, build_id, label) for label, i in files.items()))
     for table, columns in tables.items():
         insert_columns(connection, table, columns)
+    for at in range(0, len(groups), _GROUPS_AT_ONCE):
+        insert_columns(connection, schema.groups, group_columns(slice(at, at + _GROUPS_AT_ONCE)))
     insert_lists(
         connection, schema.problem_links, ((problem_ids[p.id], map(link_row, p.matches)) for p in problems)
     )

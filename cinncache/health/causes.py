@@ -56,7 +56,7 @@ def causes_in_view(view: BuildView) -> list[Cause]:
 
 
 def causes_in_build(build: DerivedBuild, load: Loader) -> list[Cause]:
-    colliding = [entry for entry in build.entries if entry.is_collision]
+    colliding = [entry for entry in build.entries if entry.is_collision] if build.totals.collisions else []
     unfinished = [entry for entry in build.entries if entry.state == "unfinished"]
     return _causes(_Run(build.failures, colliding, unfinished, build.ranks, build.remarks.cache_faults), load)
 
