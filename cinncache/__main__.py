@@ -17,7 +17,7 @@ def _replace_closed_streams() -> None:
 
 
 def _end_at_once(status: int) -> None:
-    """Freeing each module and object first would take a twentieth of a lookup."""
+    """Python would first free each module and object, which only takes time."""
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.flush()

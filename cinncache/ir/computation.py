@@ -128,12 +128,8 @@ def normalise(group: Group, *, keep_symbols: bool = False) -> Computation:
         if results is None:  # a result's data follows from the ops, and is printed only in some groups
             results = tuple([tensor.renumbered(symbols, keep_data=False) for tensor in op.result_types])
             renamed[op.result_types] = results
-        if len(op.results) == 1:
-            values[op.results[0]] = f"%{len(nodes)}"
-        else:
-            values.update(
-                (value, f"%{len(nodes)}.{i}".removesuffix(".0")) for i, value in enumerate(op.results)
-            )
+        for position, value in enumerate(op.results):
+            values[value] = f"%{len(nodes)}.{position}" if position else f"%{len(nodes)}"
         nodes.append(Node(op.name, operands, attributes, results))
         bookkeeping.append(origin)
     form: Form
