@@ -144,11 +144,12 @@ def write_chain(
             *schema.PROBLEM.by_column(problems),
         ],
     }
-    insert_rows(connection, schema.files, ((i, build_id, label) for label, i in files.items()))
     for table, columns in tables.items():
         insert_columns(connection, table, columns)
     for at in range(0, len(groups), _GROUPS_AT_ONCE):
         insert_columns(connection, schema.groups, group_columns(slice(at, at + _GROUPS_AT_ONCE)))
+    # Last, since packing evidence adds to them.
+    insert_rows(connection, schema.files, ((i, build_id, label) for label, i in files.items()))
     insert_lists(
         connection, schema.problem_links, ((problem_ids[p.id], map(link_row, p.matches)) for p in problems)
     )

@@ -243,3 +243,12 @@ def test_parallel_read_gives_the_same_build(cli, monkeypatch):
         answers.append(cli.json("list"))
     assert answers[0] == answers[1]
     assert len(answers[0]["entries"]) == 8
+
+
+def test_groups_that_are_stored_in_several_parts_give_the_same_rows(cli, monkeypatch):
+    cli("ingest", SAMPLES / "failed-check", "--catalog", "whole.db")
+    monkeypatch.setattr("cinncache.catalog.chain._GROUPS_AT_ONCE", 2)
+    cli("ingest", SAMPLES / "failed-check", "--catalog", "parts.db")
+    whole, parts = (sql('SELECT * FROM "groups"', path) for path in ("whole.db", "parts.db"))
+    assert len(whole) > 2
+    assert parts == whole
