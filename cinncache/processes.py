@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -40,6 +41,8 @@ def workers(
     """Each first calls `start`. On an error or Ctrl-C they are killed, and not waited for."""
     others = set(multiprocessing.active_children())  # of a program that uses the API
     with ProcessPoolExecutor(count, initializer=start, initargs=arguments) as pool:
+        if sys.version_info < (3, 11, 5):  # they wait forever to send a large task to a killed worker
+            pool._call_queue.cancel_join_thread()  # type: ignore[attr-defined]
         try:
             yield pool
         except BrokenProcessPool as error:
