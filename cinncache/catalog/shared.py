@@ -20,7 +20,7 @@ from cinncache.catalog.rows import (
     rows_for,
 )
 from cinncache.ir.groups import unpack_print
-from cinncache.ir.outlines import Outline, OutlinedOps, Unparsed, outline_of
+from cinncache.ir.outlines import Outline, OutlinedOps, Unparsed, outlines_of
 from cinncache.model.builds import LINKER_VERSION
 
 _C = schema.computations.c
@@ -109,7 +109,7 @@ def outline_again(connection: Connection) -> None:
     texts = select(_C.id, _C.digest, _C.packed).where(_C.id.in_(KEYS))
     rewrite = update(schema.computations).where(_C.id == bindparam("row_id")).values(linker=LINKER_VERSION)
     for row_id, digest, packed in rows_for(connection, texts, connection.scalars(stale).all()):
-        outline = outline_of(digest, unpack_print(packed))
+        outline = outlines_of({digest: unpack_print(packed)})[digest]
         values = {
             column.name: value for column, value in zip(_DERIVED, next(_derived_rows([outline])), strict=True)
         }

@@ -13,7 +13,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from cinncache.errors import Error
-from cinncache.ingest.workers import Outliner
+from cinncache.ingest.outliner import Outliner
 from cinncache.link.inputs import Input
 from cinncache.link.processes.sorter import sort_facts
 from cinncache.model.traces import KernelRun

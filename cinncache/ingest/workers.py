@@ -1,25 +1,19 @@
-"""Reads large inputs in other processes, one file each, and parses their group prints meanwhile."""
+"""Shares the reading of large inputs among processes."""
 
 import ctypes
 import multiprocessing
-import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import wait
-from contextlib import contextmanager, suppress
-from itertools import filterfalse
-from multiprocessing.queues import Queue
-from queue import Empty
+from concurrent.futures import FIRST_COMPLETED, wait
+from contextlib import contextmanager, nullcontext
 
 from msgspec import Struct, json
 from msgspec.structs import replace
 
 from cinncache.errors import Error
 from cinncache.ingest.files import Unread, read_input
+from cinncache.ingest.outliner import Outliner
 from cinncache.ingest.searcher import Searcher
-from cinncache.ir.groups import unpack_print
-from cinncache.ir.outlines import Outline, Unparsed, outline_of
 from cinncache.link.inputs import Input
-from cinncache.memory import leave_to_collector
 from cinncache.processes import follow_parent, usable_cores, workers
 from cinncache.readers.logs.blocks import BLOCK_BYTES
 from cinncache.readers.logs.discovery import Found
@@ -27,18 +21,14 @@ from cinncache.readers.logs.files import head_of
 from cinncache.readers.records.cache import CONSTRUCT_TRIGGER
 from cinncache.readers.scan import search_block
 
-_WAIT_SECONDS = 0.05
-_HELP_WAIT_SECONDS = 0.005
 _WORTH_A_POOL_BYTES = 64 << 20
 _MAIN_FILE_SHARE = 0.9  # of the bytes: the other workers are then mostly idle
 _PROGRESS_SECONDS = 0.2
-_PRINTS_AT_ONCE = 50
 _MANY_PRINTS = 50  # in a file's first block
+_MOST_PARSERS = 3  # so many keep up with one reader
 _RESULT: json.Decoder[Input | Unread] = json.Decoder(Input | Unread)
-_OUTLINES = json.Decoder(dict[str, Outline | Unparsed])
-# In a worker, shared with the parent: how much of each input was read, and the prints that were found.
+# In a worker, shared with the parent: how much of each input was read.
 _bytes_read: "ctypes.Array[ctypes.c_longlong]"
-_prints: "Queue[dict[str, bytes]]"
 _searcher: Searcher | None
 
 
@@ -48,50 +38,21 @@ class _Sent(Struct):
     result: bytes
     journal: list[bytes] = []
     prints: dict[str, bytes] = {}
-    outlines: bytes = b"{}"  # of any input's prints
-
-
-class Outliner:
-    def __init__(self) -> None:
-        self.known: dict[str, Outline | Unparsed] = {}
-
-    def outline(self, prints: dict[str, bytes]) -> dict[str, Outline | Unparsed]:
-        for digest in filterfalse(self.known.__contains__, prints):
-            self.known[digest] = outline_of(digest, unpack_print(prints[digest]))
-        return {digest: self.known[digest] for digest in prints}
-
-    @contextmanager
-    def working_ahead(self, prints: "Queue[dict[str, bytes]]") -> Iterator[None]:
-        """Parse the prints that workers find while they read on. What is not done by the end is done later.
-
-        A thread does this, since a worker that is killed may leave half a message in the queue.
-        """
-        done = threading.Event()
-
-        def work() -> None:
-            while not done.is_set():
-                with suppress(Empty):
-                    self.outline(prints.get(timeout=_WAIT_SECONDS))
-
-        threading.Thread(target=work, daemon=True).start()
-        try:
-            yield
-        finally:
-            done.set()
 
 
 def read_all(
     found: list[Found], jobs: int | None, advance: Callable[[int], None] | None, meanwhile: Callable[[], None]
 ) -> list[Input | Unread]:
     """A result for each of `found`, in its order."""
-    outliner = Outliner()
     is_large = sum(item.size for item in found if item.can_reopen) >= _WORTH_A_POOL_BYTES
     jobs = (jobs or usable_cores()) if is_large else 1
-    if jobs < 2:
-        meanwhile()
-        results = [read_input(item, advance) for item in found]
-    else:
-        results = _read_in_pool(found, jobs, advance, meanwhile, outliner)
+    if jobs > 1:
+        return _read_in_pool(found, jobs, advance, meanwhile)
+    meanwhile()
+    return _with_outlines([read_input(item, advance) for item in found], Outliner())
+
+
+def _with_outlines(results: list[Input | Unread], outliner: Outliner) -> list[Input | Unread]:
     for result in results:
         if isinstance(result, Input):
             result.outlines = outliner.outline(result.prints)
@@ -99,44 +60,48 @@ def read_all(
 
 
 def _read_in_pool(
-    found: list[Found],
-    jobs: int,
-    advance: Callable[[int], None] | None,
-    meanwhile: Callable[[], None],
-    outliner: Outliner,
+    found: list[Found], jobs: int, advance: Callable[[int], None] | None, meanwhile: Callable[[], None]
 ) -> list[Input | Unread]:
+    """A main file is read beside a process that searches it, or here beside those that parse its prints."""
+    main = _main_file(found)
+    of_prints = main if main and _has_many_prints(main) else None
+    count = min(jobs - 1, _MOST_PARSERS) if of_prints else min(jobs, len(found))
     bytes_read = multiprocessing.RawArray(ctypes.c_longlong, len(found))
-    prints: Queue[dict[str, bytes]] = multiprocessing.Queue()
     killed = Error("a process that was reading an input was killed", "try --jobs 1")
     with (
-        _searching_ahead(found, jobs) as searcher,
-        workers(min(jobs, len(found)), killed, _start_worker, bytes_read, prints, searcher) as pool,
+        _searching_ahead(main) if main and not of_prints else nullcontext() as searcher,
+        workers(count, killed, _start_worker, bytes_read, searcher) as pool,
     ):
-        futures = {i: pool.submit(_read, item, i) for i, item in enumerate(found) if item.can_reopen}
+        outliner = Outliner(pool)
+        own = {i: item for i, item in enumerate(found) if item is of_prints or not item.can_reopen}
+        sent = {pool.submit(_read, item, i): i for i, item in enumerate(found) if i not in own}
+        read = {i: read_input(item, advance, outliner.add) for i, item in own.items()}
         meanwhile()
-        own = {i: read_input(item) for i, item in enumerate(found) if i not in futures}
-        with outliner.working_ahead(prints):
-            shown = 0
-            while advance and wait(futures.values(), _PROGRESS_SECONDS).not_done:
+        shown = 0
+        while sent:
+            for future in wait(sent, _PROGRESS_SECONDS, FIRST_COMPLETED).done:
+                read[sent.pop(future)] = _received(future.result(), outliner)
+            if advance:
                 advance((total := sum(bytes_read)) - shown)
                 shown = total
-            read = own | {i: _received(future.result(), outliner) for i, future in futures.items()}
-            return [read[i] for i in range(len(found))]
+        return _with_outlines([read[i] for i in range(len(found))], outliner)
+
+
+def _main_file(found: list[Found]) -> Found | None:
+    """The one that is nearly all of the work."""
+    main = max(found, key=lambda item: item.size)
+    is_most = main.size >= _MAIN_FILE_SHARE * sum(item.size for item in found)
+    return main if is_most and main.can_reopen and not main.is_folder else None
+
+
+def _has_many_prints(item: Found) -> bool:
+    """Parsing them then keeps a core busy."""
+    return (head_of(item.files[0], BLOCK_BYTES) or b"").count(CONSTRUCT_TRIGGER) >= _MANY_PRINTS
 
 
 @contextmanager
-def _searching_ahead(found: list[Found], jobs: int) -> Iterator[Searcher | None]:
-    """Gives a second process to a file that is nearly all of the work, if a core is free for it."""
-    main = max(found, key=lambda item: item.size)
-    if (
-        main.is_folder
-        or not main.can_reopen
-        or main.size < _MAIN_FILE_SHARE * sum(item.size for item in found)
-        or (jobs == 2 and _has_many_prints(main))
-    ):
-        yield None
-        return
-    searcher = Searcher(main)
+def _searching_ahead(item: Found) -> Iterator[Searcher]:
+    searcher = Searcher(item)
     process = multiprocessing.Process(target=_search, args=(searcher,))
     process.start()
     searcher.close_sender()
@@ -145,11 +110,6 @@ def _searching_ahead(found: list[Found], jobs: int) -> Iterator[Searcher | None]
     finally:
         process.kill()
         process.join()
-
-
-def _has_many_prints(item: Found) -> bool:
-    """Parsing them then keeps a core busy."""
-    return (head_of(item.files[0], BLOCK_BYTES) or b"").count(CONSTRUCT_TRIGGER) >= _MANY_PRINTS
 
 
 def _search(searcher: Searcher) -> None:
@@ -163,45 +123,21 @@ def _read(item: Found, position: int) -> _Sent:
     def advance(size: int) -> None:
         _bytes_read[position] += size
 
-    def announce(digest: str, packed: bytes) -> None:
-        batch[digest] = packed
-        if len(batch) == _PRINTS_AT_ONCE:
-            _prints.put(dict(batch))
-            batch.clear()
-
-    batch: dict[str, bytes] = {}
     search = _searcher.hits_in if _searcher and _searcher.found == item else search_block
-    result = read_input(item, advance, announce, search)
+    result = read_input(item, advance, search=search)
     if isinstance(result, Unread):
         return _Sent(json.encode(result))
-    sent = _Sent(json.encode(replace(result, journal=[], prints={})), result.journal, result.prints)
-    if position == len(_bytes_read) - 1:  # no input is left for this worker
-        sent.outlines = json.encode(_outline_waiting_prints())
-        leave_to_collector(result)
-    return sent
-
-
-def _outline_waiting_prints() -> dict[str, Outline | Unparsed]:
-    """Helps the parent, if it has fallen behind."""
-    outliner = Outliner()
-    with suppress(Empty):
-        while True:
-            outliner.outline(_prints.get(timeout=_HELP_WAIT_SECONDS))
-    return outliner.known
+    return _Sent(json.encode(replace(result, journal=[], prints={})), result.journal, result.prints)
 
 
 def _received(sent: _Sent, outliner: Outliner) -> Input | Unread:
-    outliner.known |= _OUTLINES.decode(sent.outlines)
+    for digest, packed in sent.prints.items():
+        outliner.add(digest, packed)
     result = _RESULT.decode(sent.result)
     return replace(result, journal=sent.journal, prints=sent.prints) if isinstance(result, Input) else result
 
 
-def _start_worker(
-    bytes_read: "ctypes.Array[ctypes.c_longlong]",
-    prints: "Queue[dict[str, bytes]]",
-    searcher: Searcher | None,
-) -> None:
-    global _bytes_read, _prints, _searcher
-    _bytes_read, _prints, _searcher = bytes_read, prints, searcher
-    prints.cancel_join_thread()  # the result has every print, so those still queued may be dropped
+def _start_worker(bytes_read: "ctypes.Array[ctypes.c_longlong]", searcher: Searcher | None) -> None:
+    global _bytes_read, _searcher
+    _bytes_read, _searcher = bytes_read, searcher
     follow_parent()

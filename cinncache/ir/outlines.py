@@ -2,18 +2,18 @@
 
 import hashlib
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from itertools import chain, compress
 from operator import not_
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from cinncache.ir.brackets import PirSyntaxError
 from cinncache.ir.computation import YIELD_STORE, Computation, Form, arithmetic_attributes, normalise
-from cinncache.ir.groups import Group, parse_group
+from cinncache.ir.groups import parse_group
 from cinncache.ir.ops import Attributes, unquoted
 from cinncache.ir.tensors import Tensor
 
@@ -23,6 +23,8 @@ _PLUMBING = frozenset(
 )
 _MOST_WORDS = 4
 _USUAL_DYNAMIC_DIM = 64
+_Given = TypeVar("_Given")
+_Made = TypeVar("_Made")
 
 
 class OutlinedOps(Struct, frozen=True, gc=False):
@@ -106,17 +108,24 @@ class Unparsed(Struct, frozen=True, tag=True):
     reason: str
 
 
-def outline_of(digest: str, text: str) -> Outline | Unparsed:
-    try:
-        return _outline(digest, parse_group(text))
-    except PirSyntaxError as error:
-        return Unparsed(str(error))
+def outlines_of(texts: Mapping[str, str]) -> dict[str, Outline | Unparsed]:
+    """By digest. Taking each step for a few dozen prints at once keeps its code in the processor's cache."""
+    outlines: dict[str, Outline | Unparsed] = {}
 
+    def each(step: Callable[[_Given], _Made], given: Mapping[str, _Given]) -> dict[str, _Made]:
+        made = {}
+        for digest, value in given.items():
+            try:
+                made[digest] = step(value)
+            except PirSyntaxError as error:
+                outlines[digest] = Unparsed(str(error))
+        return made
 
-def _outline(digest: str, group: Group) -> Outline:
-    computation = normalise(group)
-    ops = [(op.name, op.attributes, op.result_types) for op in group.ops]
-    return _assemble(digest, computation, group.taken, ops)
+    groups = each(parse_group, texts)
+    for digest, computation in each(normalise, groups).items():
+        ops = [(op.name, op.attributes, op.result_types) for op in groups[digest].ops]
+        outlines[digest] = _assemble(digest, computation, groups[digest].taken, ops)
+    return outlines
 
 
 def outline_computation(computation: Computation) -> Outline:

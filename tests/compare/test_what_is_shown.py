@@ -8,7 +8,7 @@ from cinncache.compare.sides import Side, counted
 from cinncache.compare.units import units_of
 from cinncache.ir.computation import normalise
 from cinncache.ir.groups import parse_group
-from cinncache.ir.outlines import outline_of
+from cinncache.ir.outlines import outlines_of
 from cinncache.model.entries import Entry, Group, Kernel
 from cinncache.model.links import Evidence, Link
 from tests.groups import Style, chain, print_group
@@ -19,7 +19,7 @@ LINK = Link("exact", [Evidence("log", 1, "hash")])
 def entry(ops=None, code=None, *, form="G3", outputs=1, groups=1, width=8, program=1):
     """Its name is always that of `exp, sin`."""
     text = ops and print_group(chain(*ops.split(), dims=(width,)), Style(form))
-    made = Entry("p", None, "fn_exp_sin_", "compiled", LINK, outline=text and outline_of(text, text))
+    made = Entry("p", None, "fn_exp_sin_", "compiled", LINK, outline=text and outlines_of({text: text})[text])
     made.served, made.groups_complete = [Group(None, LINK, True) for _ in range(groups)], bool(groups)
     made.hash, made.program = str(made.id), program
     if code:

@@ -5,6 +5,7 @@ import pytest
 
 import cinncache
 from cinncache.ingest import workers
+from cinncache.ingest.reading import read_paths
 from cinncache.ingest.searcher import Searcher
 from cinncache.readers.logs.discovery import Found
 from cinncache.readers.logs.files import File
@@ -56,34 +57,44 @@ def test_block_that_changed_or_was_added_after_the_search_is_searched_again():
     assert [searcher.hits_in(other, 0), searcher.hits_in(other, 0)] == [search_block(other, 0)] * 2
 
 
-def _many_prints():
-    log = Log()
-    log.program([chain("exp", "add", dims=("S0", 8 + number % 120)) for number in range(240)])
-    return save("job.log", str(log))
+def _many_prints(path="job.log", first_size=8, thread=100):
+    log = Log(thread=thread)
+    log.program([chain("exp", "add", dims=("S0", first_size + number % 120)) for number in range(240)])
+    return save(path, str(log))
 
 
-def test_prints_that_a_worker_read_give_the_same_entries(monkeypatch):
+def test_prints_that_a_worker_parsed_give_the_same_entries(monkeypatch):
     monkeypatch.setattr(workers, "_WORTH_A_POOL_BYTES", 0)
     path = _many_prints()
-    in_a_worker, here = (cinncache.read(path, jobs=jobs) for jobs in (2, 1))
-    assert in_a_worker.entries().to_dict() == here.entries().to_dict()
-    assert len({entry.fingerprint for entry in in_a_worker.entries()}) == 120
+    with_a_worker, here = (cinncache.read(path, jobs=jobs) for jobs in (2, 1))
+    assert with_a_worker.entries().to_dict() == here.entries().to_dict()
+    assert len({entry.fingerprint for entry in with_a_worker.entries()}) == 120
 
 
-@pytest.mark.parametrize(("jobs", "is_searched"), [(2, False), (3, True)])
-def test_log_of_prints_gets_a_searching_process_only_if_a_core_is_free(monkeypatch, jobs, is_searched):
+def test_prints_of_files_that_workers_read_give_the_same_entries(monkeypatch):
     monkeypatch.setattr(workers, "_WORTH_A_POOL_BYTES", 0)
-    started, close_sender = [], Searcher.close_sender
-    monkeypatch.setattr(Searcher, "close_sender", lambda self: started.append(1) or close_sender(self))
-    cinncache.read(_many_prints(), jobs=jobs)
-    assert bool(started) == is_searched
+    for rank in range(3):
+        _many_prints(f"ranks/workerlog.{rank}", first_size=8 + 70 * rank, thread=100 + rank)
+    in_workers, here = (cinncache.read("ranks", jobs=jobs) for jobs in (2, 1))
+    assert in_workers.entries().to_dict() == here.entries().to_dict()
+    assert len({entry.fingerprint for entry in in_workers.entries()}) == 260
 
 
-def test_worker_parses_the_prints_that_its_parent_has_left(monkeypatch):
+@pytest.mark.parametrize("rank_count", [1, 3])
+def test_progress_counts_each_byte_once_whichever_process_reads_it(monkeypatch, rank_count):
     monkeypatch.setattr(workers, "_WORTH_A_POOL_BYTES", 0)
-    monkeypatch.setattr(workers, "_HELP_WAIT_SECONDS", 0.5)
-    monkeypatch.setattr(workers.Outliner, "working_ahead", lambda *_: nullcontext())
-    expected, parsed_here, outline_of = cinncache.read(_many_prints(), jobs=1), [], workers.outline_of
-    monkeypatch.setattr(workers, "outline_of", lambda *given: parsed_here.append(1) or outline_of(*given))
-    assert cinncache.read("job.log", jobs=2).entries().to_dict() == expected.entries().to_dict()
-    assert len(parsed_here) == 120 % workers._PRINTS_AT_ONCE
+    paths = [_many_prints(f"workerlog.{rank}", thread=100 + rank) for rank in range(rank_count)]
+    steps = []
+    read_paths(paths, jobs=2, progress=lambda _: nullcontext(steps.append))
+    assert sum(steps) == sum(map(os.path.getsize, paths))
+
+
+@pytest.mark.parametrize(("jobs", "parsers"), [(2, 1), (3, 2), (64, 3)])
+def test_log_of_prints_is_read_here_and_the_other_cores_parse_it(monkeypatch, jobs, parsers):
+    monkeypatch.setattr(workers, "_WORTH_A_POOL_BYTES", 0)
+    monkeypatch.setattr(workers, "Searcher", None)
+    monkeypatch.setattr(workers, "_read", None)
+    counts, start_pool = [], workers.workers
+    monkeypatch.setattr(workers, "workers", lambda *given: counts.append(given[0]) or start_pool(*given))
+    assert cinncache.read(_many_prints(), jobs=jobs).summary().entries == 120
+    assert counts == [parsers]

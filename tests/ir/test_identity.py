@@ -5,13 +5,13 @@ import pytest
 from cinncache.ir.brackets import MAX_DEPTH, PirSyntaxError
 from cinncache.ir.computation import read_computation
 from cinncache.ir.dims import Renumbering, parse_dim
-from cinncache.ir.outlines import outline_of
+from cinncache.ir.outlines import outlines_of
 
 T = "tensor<8xf32>"
 
 
 def fingerprint(*lines):
-    return outline_of("", "\n".join(lines)).fingerprint
+    return outlines_of({"": "\n".join(lines)})[""].fingerprint
 
 
 def test_an_ops_second_result_is_not_its_first():
@@ -83,7 +83,8 @@ def test_ordered_fingerprint_covers_every_op():
         lines = [
             f'(%{i + 1}) = "pd_op.{op}" (%{i}) {{}} : ({T}) -> {T}' for i, op in enumerate(["exp", last])
         ]
-        return outline_of("", "\n".join(["Input is 1", "%0 ", *lines, "Output is 2", "%2 %1 "])).ordered
+        text = "\n".join(["Input is 1", "%0 ", *lines, "Output is 2", "%2 %1 "])
+        return outlines_of({"": text})[""].ordered
 
     assert ordered("sin") != ordered("cos")
 

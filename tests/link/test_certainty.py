@@ -2,7 +2,7 @@
 
 import pytest
 
-from cinncache.ir.outlines import outline_of
+from cinncache.ir.outlines import outlines_of
 from cinncache.link.cache.process import compare_groups
 from cinncache.link.damage import Prints
 from cinncache.model import entries
@@ -229,7 +229,7 @@ def test_regions_alone_show_a_collision_by_their_wiring(cli, name, is_collision)
 
 def entry_of(*groups, state="compiled"):
     """Served by groups with these prints. A text that ends in `cf.yield` is a region."""
-    prints = Prints({text: outline_of(text, text) for text in groups if text})
+    prints = Prints(outlines_of({text: text for text in groups if text}))
     served = [
         entries.Group(None, Link("exact", []), True, *((None, text) if "cf.yield" in text else (text,)))
         for text in groups

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cinncache.ir.outlines import outline_of
+from cinncache.ir.outlines import outlines_of
 from cinncache.link.cache.process import compare_groups
 from cinncache.link.damage import Prints
 from cinncache.model.entries import Entry, Group
@@ -59,7 +59,7 @@ def print_with(operand, *, region=False):
 )
 def test_region_of_a_cache_hit_is_compared_with_the_compiled_group(regions, differ):
     link = Link("exact", [Evidence("log", 1, "region")])
-    prints = Prints({text: outline_of(text, text) for text in [print_with("%1"), *regions]})
+    prints = Prints(outlines_of({text: text for text in [print_with("%1"), *regions]}))
     served = [Group(None, link, has_record=False, region=text) for text in regions]
     entry = Entry("p", "1", "fn_", "compiled", link, outline=prints.get(print_with("%1")), served=served)
     compare_groups(entry, prints)
