@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from cinncache.catalog import sqlite
 from cinncache.cli import run_app
 
 ROOT = Path(__file__).parent.parent
@@ -60,6 +61,19 @@ def empty_folder(tmp_path, monkeypatch):
     monkeypatch.delenv("CINNCACHE_CATALOG", raising=False)
     monkeypatch.setenv("CINNCACHE_DEBUG", "1")
     monkeypatch.setenv("COLUMNS", "100")
+
+
+@pytest.fixture(autouse=True)
+def foreign_keys_hold(monkeypatch):
+    """SQLite is not asked to enforce them, so each commit of a test's own process checks them."""
+    run = sqlite._retry_while_locked
+
+    def checked(connection, statement):
+        if statement == "COMMIT":
+            assert connection.exec_driver_sql("PRAGMA foreign_key_check").all() == []
+        run(connection, statement)
+
+    monkeypatch.setattr(sqlite, "_retry_while_locked", checked)
 
 
 @pytest.fixture

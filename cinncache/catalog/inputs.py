@@ -4,11 +4,11 @@ import zlib
 
 from msgspec import Struct, json
 from msgspec.structs import asdict
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, select
 
 from cinncache.advice import Setting
 from cinncache.catalog import schema, shared
-from cinncache.catalog.rows import insert_lists, insert_rows, lists_for, new_ids
+from cinncache.catalog.rows import delete_rows, insert_lists, insert_rows, lists_for, new_ids
 from cinncache.link.inputs import Input
 from cinncache.model.links import Stretch
 from cinncache.readers.disk_cache import CacheFolder
@@ -45,7 +45,7 @@ def stored_inputs(connection: Connection, build_id: int) -> list[StoredInput]:
 
 
 def drop_input(connection: Connection, stored: StoredInput) -> None:
-    connection.execute(delete(schema.inputs).where(schema.inputs.c.id == stored.id))
+    delete_rows(connection, schema.inputs, schema.inputs.c.id == stored.id)
 
 
 def add_inputs(connection: Connection, build_id: int, inputs: list[Input]) -> None:

@@ -46,7 +46,9 @@ class DamagedError(Exception):
 
 @lru_cache(maxsize=256)
 def _insert_text(table: Table, keys: tuple[str, ...], dialect: Dialect) -> str:
-    return str(insert(table).compile(dialect=dialect, column_keys=list(keys)))
+    # A fault rolls back the whole transaction, so SQLite need not keep a way to undo just this statement.
+    statement = insert(table).prefix_with("OR FAIL", dialect="sqlite")
+    return str(statement.compile(dialect=dialect, column_keys=list(keys)))
 
 
 def insert_columns(connection: Connection, table: Table, columns: Iterable[Iterable[Any]]) -> None:
@@ -87,7 +89,7 @@ def insert_lists(connection: Connection, table: Table, lists: Iterable[tuple[int
 
 
 def delete_rows(connection: Connection, table: Table, condition: ColumnElement[bool]) -> None:
-    """Delete the rows and all that they own, also during a migration, when foreign keys are off."""
+    """Delete the rows and all that they own."""
     for child in table.metadata.tables.values():
         for key in child.foreign_keys:
             if key.ondelete and key.references(table):

@@ -1,6 +1,9 @@
 """All that is particular to SQLite: what is refused, how a file is locked, and when it is upgraded.
 
 The rollback journal is used, not WAL, which would need to write beside a file that is only read.
+
+Foreign keys stay off. With them, inserts take a quarter longer, and a migration that rebuilds a table deletes
+its children's rows. So rows are deleted with `delete_rows`, and the tests check the keys at every commit.
 """
 
 import os
@@ -45,11 +48,7 @@ def _engine(uri: str) -> Engine:
 
     def driver() -> sqlite3.Connection:
         # With the driver's own transactions off, BEGIN is ours, and covers DDL too.
-        connection = sqlite3.connect(
-            uri, uri=True, timeout=0.2, isolation_level=None, check_same_thread=False
-        )
-        connection.execute("PRAGMA foreign_keys=ON")
-        return connection
+        return sqlite3.connect(uri, uri=True, timeout=0.2, isolation_level=None, check_same_thread=False)
 
     return create_engine("sqlite://", creator=driver, poolclass=NullPool)
 
@@ -156,7 +155,6 @@ class SqliteFile:
             else:
                 connection.exec_driver_sql("ROLLBACK")
             _retry_while_locked(connection, "PRAGMA cache_spill=OFF")  # spilling would lock readers out early
-            connection.exec_driver_sql("PRAGMA temp_store=MEMORY")  # for the journal of each INSERT
             _retry_while_locked(connection, "BEGIN IMMEDIATE")
             if self._revision(connection) is None:
                 _create(connection)
@@ -198,12 +196,9 @@ class SqliteFile:
 
     def _upgrade(self, connection: Connection) -> None:
         """Migrate and derive again, in one transaction."""
-        # A migration that rebuilds a table would otherwise delete its children's rows.
-        connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
         _retry_while_locked(connection, "BEGIN IMMEDIATE")
         upgrade(connection, self.path, self._derive_again)
         _retry_while_locked(connection, "COMMIT")
-        connection.exec_driver_sql("PRAGMA foreign_keys=ON")
 
     @contextmanager
     def _opened(self, mode: str) -> Iterator[Connection]:

@@ -144,7 +144,7 @@ def test_reads_go_on_during_a_write(cli):
     cli("ingest", SAMPLE)
     with Catalog()._store.database.writing() as connection:
         connection.exec_driver_sql("UPDATE inputs SET facts = zeroblob(9000000)")
-        connection.exec_driver_sql("DELETE FROM processes")
+        connection.exec_driver_sql("UPDATE groups SET counter = '99'")
         done = subprocess.run([COMMAND, "lookup", "fn_exp_add_"], capture_output=True, text=True, timeout=60)
     assert "fn_exp_add__1" in done.stdout
 
