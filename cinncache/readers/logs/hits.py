@@ -1,6 +1,7 @@
 """Searches a block for the triggers. This needs no state, so another process can do it."""
 
 from functools import lru_cache
+from typing import Any
 
 import hyperscan
 from msgspec import Struct
@@ -25,15 +26,19 @@ class Hits(Struct, array_like=True):
 
 @lru_cache(maxsize=4)
 def _compile(patterns: tuple[bytes, ...], flags: int = 0) -> hyperscan.Database:
-    database = hyperscan.Database()
+    # In block mode, compiling takes seven times as long, and only very short texts would gain.
+    database = hyperscan.Database(mode=hyperscan.HS_MODE_VECTORED)
     database.compile(expressions=list(patterns), ids=list(range(len(patterns))), flags=flags)
     return database
 
 
-def _matches(database: hyperscan.Database, text: bytes, offset: int = 0) -> list[tuple[int, int]]:
+def _matches(
+    database: hyperscan.Database, text: bytes | memoryview, offset: int = 0
+) -> list[tuple[int, int]]:
     """End position and pattern number of every match, in order."""
     found: list[tuple[int, int]] = []
-    database.scan(text, match_event_handler=lambda i, _s, end, _f, _c: found.append((offset + end, i)))
+    texts: Any = [text]  # its stub knows only block mode
+    database.scan(texts, match_event_handler=lambda i, _s, end, _f, _c: found.append((offset + end, i)))
     return sorted(found)
 
 
@@ -50,7 +55,7 @@ def find_hits(triggers: tuple[bytes, ...], block: bytes, first: int, last: int) 
     find, rfind, count = block.find, block.rfind, Str(block).count  # twice as fast as any way of `bytes`
     hits, view = Hits(end=last), memoryview(block)
     start, end, line, hits_in_line = first, -1, 0, 0
-    for position, trigger in _matches(_compile(triggers), block[first:last], first):
+    for position, trigger in _matches(_compile(triggers), view[first:last], first):
         if position > end:
             counted, start = start, rfind(b"\n", 0, position - 1) + 1
             line += count(b"\n", counted, start)
