@@ -158,6 +158,7 @@ class _Comparison:
         self.moved = dict(self.pairs)
         self.kept = set(self.moved.values())
         self.inputs = {i: i for i in range(len(old.inputs))}
+        self.in_place = self.same_ops  # no op or input has moved
         self.input_dtypes: set[tuple[str, str]] = set()  # each change of an input's element type
         self.input_dims_changed = False
         # Something already reported explains a change of dims, or of element types, further on.
@@ -204,7 +205,7 @@ class _Comparison:
         by_type = _pair_inputs(old, new)
         if by_type is not None:
             in_place = len(old) == len(new) and by_type == self.inputs
-            self.inputs = by_type
+            self.inputs, self.in_place = by_type, in_place and self.same_ops
             rewired = any(
                 self._rewired(self.old.nodes[i].operands, self.new.nodes[j].operands) for i, j in self.pairs
             )
@@ -222,6 +223,8 @@ class _Comparison:
 
     def _rewired(self, old: tuple[str, ...], new: tuple[str, ...]) -> list[tuple[int, str, str]]:
         """Position and both values of each operand that is another value."""
+        if old == new and self.in_place:
+            return []
         pairs = enumerate(zip_longest(old, new, fillvalue="none"))
         return [(position, a, b) for position, (a, b) in pairs if self._is_another_value(a, b)]
 

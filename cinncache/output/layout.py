@@ -17,6 +17,7 @@ from cinncache.words import plural
 Cell = str | int | float | None
 # Control characters, Unicode bidi controls, and what XML forbids.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_LEAST_WIDTH = 60
 _KEPT_TOGETHER = re.compile(
     r"`[^`]{1,70}`|:[0-9]+ \([a-z_ ]{1,16}\)|\[[^][]{1,40}\]|\b(?:op|input|hash) [0-9]+"
 )
@@ -40,7 +41,7 @@ def escape_controls(text: str) -> str:
 
 
 def width() -> int:
-    return max(shutil.get_terminal_size((100, 24)).columns, 60)
+    return max(shutil.get_terminal_size((100, 24)).columns, _LEAST_WIDTH)
 
 
 def known(value: int | str | None) -> str:
@@ -128,7 +129,7 @@ def first_warnings(warnings: Sequence[object]) -> list[str]:
 def wrap(text: str, first: str = "", rest: str | None = None) -> list[str]:
     """Never breaks a word or a short quoted command, which must be copied, nor a line from its role."""
     rest = " " * len(first) if rest is None else rest
-    if len(first) + len(text) <= width():
+    if (size := len(first) + len(text)) <= _LEAST_WIDTH or size <= width():  # which asks the terminal
         return [(first + text).rstrip()]
     glued = _KEPT_TOGETHER.sub(lambda found: found[0].replace(" ", "\u00a0"), text)
     lines = textwrap.wrap(
@@ -185,10 +186,11 @@ def columns(table: Table, flexible: Sequence[int] = (), right: Sequence[int] = (
 
 def labelled(entry: Entry, lead: str) -> list[str]:
     """A key for the entry and what it computes, on one line if they fit."""
-    title = shorten(entry.short_title, width() - len(lead))
+    room = width() - len(lead)
+    title = shorten(entry.short_title, room)
     if not entry.description:
         return [lead + title]
-    if len(lead + title) + 2 + len(entry.description) <= width():
+    if len(title) + 2 + len(entry.description) <= room:
         return [f"{lead}{title}  {entry.description}"]
     return [lead + title, *wrap(entry.description, " " * (len(lead) + 2))]
 
