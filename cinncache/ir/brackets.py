@@ -1,6 +1,7 @@
 """Bracket- and quote-aware splitting, which everything else in PIR text rests on."""
 
 import re
+from functools import cache
 
 MAX_DEPTH = 64
 
@@ -23,7 +24,8 @@ def _in_brackets(*others: str) -> list[str]:
 
 
 # Up to the next mark that matters. Shallow brackets, which is nearly all, are passed in one match.
-_TO_NEXT_MARK = re.compile(f"{_passing(*_in_brackets(*_in_brackets()))}(.?)", re.DOTALL)
+_TO_NEXT_MARK = f"(?s){_passing(*_in_brackets(*_in_brackets()))}(.?)"
+_compiled = cache(re.compile)  # that takes long, and a lookup needs no list
 _CLOSER = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
 
@@ -43,7 +45,8 @@ def read_list(text: str, start: int = 0) -> tuple[list[str], int]:
     items: list[str] = []
     expected = [_CLOSER[text[start]]]
     item_start = at = start + 1
-    while (found := _TO_NEXT_MARK.match(text, at)) and found[1]:
+    to_next_mark = _compiled(_TO_NEXT_MARK).match
+    while (found := to_next_mark(text, at)) and found[1]:
         mark, at = found[1], found.end()
         if mark == ",":
             if len(expected) == 1:
