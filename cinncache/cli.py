@@ -10,9 +10,9 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from enum import Enum
+from functools import partial
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args, get_type_hints
 
 import typer
 from typer.core import TyperGroup
@@ -64,11 +64,10 @@ def _with_shared_options(command: Callable[..., Any]) -> Callable[..., None]:
         if name != "store"
     ]
     if formats:
-        choices = Enum("Format", {name: name for name in formats}, type=str)  # type: ignore[misc]
         flag = typer.Option("--format", help="How to print the answer.")
-        parameters.append(option("form", Annotated[choices, flag], "text"))
+        parameters.append(option("form", Annotated[Literal[tuple(formats)], flag], "text"))
 
-    def call(catalog: str, form: Enum | None = None, **options: Any) -> None:
+    def call(catalog: str, form: str | None = None, **options: Any) -> None:
         if [options.get(name) for name in _READS_STDIN].count("-") > 1:
             raise Error("standard input can be only one of the arguments, not both")
         store = Store(catalog)
@@ -80,7 +79,7 @@ def _with_shared_options(command: Callable[..., Any]) -> Callable[..., None]:
                 options["view"] = stack.enter_context(source.open())
             answer = command(**options, **({"store": store} if "store" in own else {}))
         if answer and form:
-            answer.print(form.value)
+            answer.print(form)
             leave_to_collector(answer, options)
             raise typer.Exit(answer.status)
 
@@ -112,7 +111,21 @@ def _main(
     """
 
 
-def _app(names: list[str]) -> Callable[..., object]:
+def _converted(parameter: Any, kind: object, context: Any, value: Any) -> Any:
+    """Passes on text, a valid choice and an absent value as they are, with no callback. Typer gets all else.
+
+    It would import pydantic even for these, which takes a fifth of a lookup.
+    """
+    if value is None and not parameter.required:
+        return None
+    if isinstance(value, str) and (kind in (str, str | None) or value in get_args(kind)):
+        return value
+    if value and kind == list[str]:
+        return list(value)
+    return type(parameter).process_value(parameter, context, value)
+
+
+def _app(names: list[str]) -> Any:
     app = typer.Typer(cls=_ByJob, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_main)
     for name in names:
@@ -120,7 +133,12 @@ def _app(names: list[str]) -> Callable[..., object]:
         app.command(name, context_settings={"allow_interspersed_args": name not in ("run", "bisect")})(
             _with_shared_options(command)
         )
-    return get_command(app)
+    group: Any = get_command(app)
+    for command in (group, *group.commands.values()):
+        kinds = get_type_hints(command.callback)
+        for parameter in command.get_params(typer.Context(command)):
+            parameter.process_value = partial(_converted, parameter, kinds.get(parameter.name))
+    return group
 
 
 def run_app() -> int:

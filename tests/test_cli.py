@@ -82,16 +82,29 @@ def test_shell_completion():
     ]
 
 
-def test_lookup_imports_no_heavy_library(cli):
+@pytest.mark.parametrize("options", [[], ["@failed-check", "--format", "json", "--catalog", "cinncache.db"]])
+def test_lookup_imports_no_heavy_library(cli, options):
     cli("ingest", RUN)
-    command = [sys.executable, "-X", "importtime", "-m", "cinncache", "lookup", "fn_exp_add_"]
-    imported = {
-        line.split()[-1]
-        for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
-    }
-    assert imported & {"sqlalchemy", "alembic", "networkx", "jinja2", "hyperscan", "tabulate"} == {
-        "sqlalchemy"
-    }
+    command = [sys.executable, "-X", "importtime", "-m", "cinncache", "lookup", "fn_exp_add_", *options]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.split()[-1] for line in done.stderr.splitlines()}
+    heavy = {"sqlalchemy", "alembic", "networkx", "jinja2", "hyperscan", "tabulate", "pydantic"}
+    assert imported & heavy == {"sqlalchemy"}
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["lookup"], "Missing argument"),
+        (["ingest"], "Missing argument"),
+        (["list", RUN, "--format", "yaml"], "--format"),
+        (["summary", RUN, "--format", "JSON"], "--format"),
+        (["list", RUN, "--limit", "many"], "--limit"),
+        (["list", RUN, "--limit", "-1"], "--limit"),
+    ],
+)
+def test_argument_that_is_missing_or_of_another_kind_is_refused(cli, words, message):
+    assert message in cli.error(*words).splitlines()[-1]
 
 
 def on_terminal(*arguments):
