@@ -8,7 +8,7 @@ from cinncache.ir.computation import normalise
 from cinncache.ir.dims import Renumbering, parse_attribute_dim, parse_dim
 from cinncache.ir.groups import parse_group
 from cinncache.ir.ops import parse_op
-from tests.groups import print_group, random_group
+from tests.groups import Style, chain, print_group, random_group
 
 
 def test_op_line_with_everything():
@@ -108,3 +108,41 @@ def test_deep_nesting_is_refused(nest):
 def test_deep_dims_are_refused(dim):
     with pytest.raises(PirSyntaxError):
         parse_op(f'(%1) = "a.b" () {{}} : () -> tensor<-1xf32> {{}} -> {{<shape[{dim}], data[NULL]>}}')
+
+
+@pytest.mark.parametrize("form", ["G2", "G3"])
+@pytest.mark.parametrize(
+    ("clean", "damaged"),
+    [
+        ("cinn_op.scale", "cinn_op.sc45%|ale"),
+        ("bias_after", "bias_loss 3after"),
+        ("scale:0.5", "scale:0.step 105"),
+        ("-> tensor<", "-> tenloss 3sor<"),
+    ],
+)
+def test_other_text_inside_an_op_line_is_refused(form, clean, damaged):
+    with pytest.raises(PirSyntaxError, match="other text"):
+        parse_group(print_group(chain("scale"), Style(form)).replace(clean, damaged))
+
+
+@pytest.mark.parametrize(("results", "operands"), [("%1, %2", "%0"), ("%1", "%0, %2")])
+def test_value_without_a_type_is_refused(results, operands):
+    with pytest.raises(PirSyntaxError, match="one type for each value"):
+        parse_op(f'({results}) = "a.b" ({operands}) {{}} : (tensor<2xf32>) -> tensor<2xf32>')
+
+
+def test_value_that_is_used_before_its_op_is_no_input():
+    first, second = print_group(chain("exp", "sin"), Style("G2")).splitlines()
+    with pytest.raises(PirSyntaxError, match="out of place"):
+        parse_group(f"{second}\n{first}")
+
+
+def test_text_in_a_string_is_not_taken_for_the_types():
+    op = parse_op('(%1) = "pd_op.if" (%0) {note:"a} : (b"} -> tensor<2xf32> {')
+    assert op.attribute("note") == "a} : (b"
+
+
+def test_comma_inside_a_type_does_not_end_it():
+    types = "(vec[tensor<2xf32>, tensor<3xf32>]) -> tensor<5xf32>"
+    op = parse_op(f'(%1) = "a.b" (%0) {{}} : {types} {{<shape[2], data[NULL]>}} -> {{}}')
+    assert [tensor.dtype for tensor in op.operand_types] == ["vec[f32,f32]"]

@@ -185,3 +185,35 @@ def test_heading_that_is_repeated_opens_one_dump(cli):
     log.dump_checks(log.program([chain("exp")]))
     heading = "IR after lowering = {\n"
     assert cli.json("summary", save("a.log", str(log).replace(heading, 2 * heading)))["processes"] == 1
+
+
+@pytest.mark.parametrize(
+    ("era", "place"), [("B", "func_name: "), ("C", "func_name: "), ("C", "FuncName is ")]
+)
+def test_name_that_lost_its_end_is_dropped_with_a_warning(cli, era, place):
+    log = Log(era)
+    (served,) = log.program([chain("exp", "add")])
+    save("a.log", str(log).replace(place + served.host, f"{place}fn_exp_ad"))
+    (entry,) = cli.json("list", "a.log")["entries"]
+    assert entry["host_function"] == served.host
+    assert "fn_exp_ad" not in entry["groups"]
+    assert "this name is cut" in str(cli.json("summary", "a.log")["warnings"])
+
+
+@pytest.mark.parametrize("era", "BC")
+def test_unusual_name_stays_where_two_records_agree_on_it(cli, era):
+    log = Log(era)
+    (served,) = log.program([chain("exp", "add")])
+    save("a.log", str(log).replace("fn_exp_add_", "my_kernel_"))
+    (entry,) = cli.json("list", "a.log")["entries"]
+    assert entry["host_function"] == served.host.replace("fn_exp_add_", "my_kernel_")
+    assert "this name is cut" not in str(cli.json("summary", "a.log")["warnings"])
+
+
+@pytest.mark.parametrize(("damaged", "is_mixed"), [(2, False), (3, True)])
+def test_three_damaged_prints_beside_another_process_show_mixed_lines(cli, damaged, is_mixed):
+    first, second = Log(thread=7), Log(thread=8)
+    first.program([chain("exp", "add", dims=(width,)) for width in range(2, 7)])
+    second.program([chain("sin")])
+    save("a.log", str(first).replace("pd_op.exp", "pd_op.cos", damaged) + str(second))
+    assert ("each rank's own log" in str(cli.json("summary", "a.log")["warnings"])) == is_mixed

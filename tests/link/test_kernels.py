@@ -182,3 +182,20 @@ def test_dump_of_another_run_gives_a_warning_and_only_candidates(cli):
     key = next(entry["hash"] for entry in cli.json("list")["entries"] if entry["hash"] and entry["kernels"])
     assert {kernel["certainty"] for kernel in cli.json("source", key)["kernels"]} == {"candidate"}
     assert sql("SELECT DISTINCT certainty FROM group_kernels WHERE kernel IS NOT NULL") == [("candidate",)]
+
+
+@pytest.mark.parametrize(
+    ("lost", "shows_start"),
+    [
+        (["Compiling subgraph"], True),
+        (["FusionOp count"], True),
+        (["Compiling subgraph", "FusionOp count"], False),
+    ],
+)
+def test_unknown_host_shows_another_run_only_if_the_log_has_its_start(cli, lost, shows_start):
+    log = Log("C")
+    (served,) = log.program([chain("exp", "add")])
+    save("a.log", "".join(record for record in log.records if not any(words in record for words in lost)))
+    save("k.cu", module(served.host) + module(HOST))
+    cli("ingest", "a.log", "k.cu")
+    assert ("another run" in str(cli.json("summary")["warnings"])) == shows_start

@@ -161,3 +161,28 @@ def test_environment_files_are_never_read(cli):
     assert summary["skipped"] == 1
     with open("cinncache.db", "rb") as catalog:
         assert b"secret" not in catalog.read()
+
+
+@pytest.mark.parametrize(
+    ("first_says", "second_says", "processes"),
+    [
+        ("Compiling subgraph with CINN backend ...", "New Executor is Running.", 1),
+        ("Compiling subgraph with CINN backend ...", "Init commandline: train.py", 2),
+        ("Compiling subgraph with CINN backend ...", "glog", 2),
+        ("Init commandline: train.py", "", 2),
+    ],
+)
+def test_era_c_thread_joins_a_process_only_if_it_shows_no_start_of_its_own(
+    cli, first_says, second_says, processes
+):
+    first, second = Log("C", thread=7), Log("C", thread=8)
+    first.program([EXP])
+    second.program([GATE])
+    del second.records[0]
+    if second_says == "glog":
+        second.records.insert(0, "WARNING: Logging before InitGoogleLogging() is written to STDERR\n")
+    elif second_says:
+        second.say(second_says)
+        second.records.insert(0, second.records.pop())
+    text = str(first).replace("Compiling subgraph with CINN backend ...", first_says) + str(second)
+    assert cli.json("summary", save("a.log", text))["processes"] == processes

@@ -7,6 +7,7 @@ import pytest
 
 from cinncache.ingest.files import read_input
 from cinncache.link.journal import replay
+from cinncache.link.processes.tracker import OpenLog
 from cinncache.readers.logs import blocks
 from cinncache.readers.logs.discovery import Found
 from cinncache.readers.logs.files import File
@@ -129,3 +130,33 @@ def test_longer_op_ids_leave_the_print_and_the_line_numbers_right(walked):
     parts[3] = parts[3].replace("[id:", "[id:77")
     assert walked("".join(parts)) == [5]
     assert len(read("".join(parts))["prints"]) == 1
+
+
+def test_earlier_record_that_was_pasted_again_counts_once(walked):
+    parts = records()
+    assert walked("".join([*parts[:5], parts[2], *parts[5:]])) == [6]
+
+
+@pytest.mark.parametrize("again", [2, 3])
+def test_any_name_that_comes_twice_in_a_walk_shows_a_restart(walked, again):
+    parts = records()
+    text = "".join([*parts[:4], parts[again].replace("I0610", "I0611"), parts[-1]])
+    assert walked(text) == [4]
+    assert len(read(text)["sorted"].logs) == 2
+
+
+def test_name_that_is_wrapped_onto_the_next_line_is_read_by_itself(walked):
+    parts = records("G2")
+    parts[3] = parts[3].replace("func_name: fn_exp_add_", "func_name: fn_exp_\nadd_")
+    assert sum(walked("".join(parts))) == 4
+
+
+def test_process_remembers_a_walk_as_it_does_single_records():
+    constructs = [Construct(10 * n, str(n // 2), f"fn_exp__{n}", f"group_{n}", None) for n in range(1, 6)]
+    at_once, one_by_one = OpenLog(0, 7, None, 10), OpenLog(0, 7, None, 10)
+    for construct in constructs:
+        one_by_one.add(construct)
+    at_once.add(constructs[0])
+    assert at_once.add_rest(Walk(7, constructs, [b"1", b"2", b"3", b"4", b"5"], 50, 0))
+    for part in ("once", "compiling", "hosts", "first_names", "batch_start"):
+        assert getattr(at_once, part) == getattr(one_by_one, part), part
