@@ -163,3 +163,16 @@ def test_users_line_under_to_static_is_the_marked_one(cli):
     save("a.log", str(log).replace("code:\n\n", f"code:\n\n{quoted}"))
     (failure,) = cli.json("trace", "a.log")["failures"]
     assert failure["python_line"] == "/home/user/proj/net.py:4: return paddle.exp(x)"
+
+
+def test_training_loops_that_take_turns_in_one_log_keep_their_own_runs(cli):
+    log = Log()
+    for thread in (7, 8):
+        log.say("Init commandline: x", thread=thread)
+    for thread in [7, 8] * 2000 + [8] * 2:  # more than one block
+        for phase in ("begin", "done"):
+            step = f"\n{phase}: RunInstructionBase OP id:0 name:a\nBefore: Place(cpu) Op(a), inputs:{{}}"
+            log.say(step, thread=thread)
+    log.say("the end", thread=8)
+    answer = cli.json("trace", save("a.log", log))
+    assert [(op["process"], op["runs"]) for op in answer["ops"]] == [("a.log#1", 2000), ("a.log#2", 2002)]

@@ -184,3 +184,9 @@ def test_any_edit_of_a_print_is_a_difference_exactly_if_it_changes_the_fingerpri
             assert token[0].startswith("%") or text[token.start() - 1] == "%"
             continue
         assert bool(compare(old, new)) == (old.fingerprint() != new.fingerprint()), (old.lines(), new.lines())
+
+
+def test_operands_of_two_shapes_that_swap_places_are_a_change_of_wiring():
+    row, matrix = "tensor<8xf32>", "tensor<4x8xf32>"
+    line = '(%2) = "pd_op.subtract" (%0, %1) {{}} : ({}, {}) -> tensor<4x8xf32>\n'
+    assert differences(line.format(row, matrix), line.format(matrix, row))[0] == ["wiring"]

@@ -3,6 +3,7 @@ from itertools import zip_longest
 
 import pytest
 
+import cinncache
 from tests.conftest import ran, save
 from tests.groups import chain
 from tests.logs import Log
@@ -186,3 +187,12 @@ def test_era_c_thread_joins_a_process_only_if_it_shows_no_start_of_its_own(
         second.records.insert(0, second.records.pop())
     text = str(first).replace("Compiling subgraph with CINN backend ...", first_says) + str(second)
     assert cli.json("summary", save("a.log", text))["processes"] == processes
+
+
+@pytest.mark.parametrize(("name", "is_off"), [("", False), ("fn_name: fn_exp_add_, ", True)])
+def test_name_in_the_long_fusion_info_shows_that_the_cache_is_off(name, is_off):
+    log = Log()
+    log.program([EXP])
+    body = f"{{\n{name}input_dim_exprs: {{ }}\npd_op.exp - 11, inner_deps:{{\n hash: 11}}\n}}\n"
+    (entry,) = cinncache.read(save("a.log", str(log).replace(" for group:", f"{body} for group:"))).entries()
+    assert entry.cache_off == is_off
