@@ -16,6 +16,10 @@ def real(name):
     return gzip.decompress((DATA / f"{name}.log.gz").read_bytes()).decode()
 
 
+def step(phase, inputs=""):
+    return f"\n{phase}: RunInstructionBase OP id:0 name:a\nBefore: Place(cpu) Op(a), inputs:{{{inputs}}}"
+
+
 @pytest.mark.parametrize("expected", sorted(DATA.glob("*.expected.json")), ids=lambda path: path.name)
 def test_real_log(cli, expected):
     right = json.loads(expected.read_text())
@@ -116,7 +120,7 @@ def test_repeated_records_keep_their_own_lines_and_processes(cli):
     for run in range(2):
         log.say("Init commandline: x")
         for phase in ["begin", "done"] * 5 + ["begin"] * run:
-            log.say(f"\n{phase}: RunInstructionBase OP id:0 name:a\nBefore: Place(cpu) Op(a), inputs:{{}}")
+            log.say(step(phase))
     log.say("the end")
     answer = cli.json("trace", save("a.log", log))
     assert [(op["process"], op["runs"]) for op in answer["ops"]] == [("a.log#1", 5), ("a.log#2", 6)]
@@ -126,7 +130,7 @@ def test_repeated_records_keep_their_own_lines_and_processes(cli):
 def test_begin_record_cut_by_glog_counts_and_warns(cli):
     log = Log()
     variables = ", ".join(f"x{i}:[dtype=float;place=Place(cpu);dim=2;lod={{}};]" for i in range(900))
-    log.say(f"\nbegin: RunInstructionBase OP id:0 name:a\nBefore: Place(cpu) Op(a), inputs:{{{variables}}}")
+    log.say(step("begin", variables))
     assert cli.json("trace", save("a.log", log))["runs"] == {"a": 1}
     assert [warning["line"] for warning in cli.json("summary", "a.log")["warnings"]] == [1]
 
@@ -171,8 +175,7 @@ def test_training_loops_that_take_turns_in_one_log_keep_their_own_runs(cli):
         log.say("Init commandline: x", thread=thread)
     for thread in [7, 8] * 2000 + [8] * 2:  # more than one block
         for phase in ("begin", "done"):
-            step = f"\n{phase}: RunInstructionBase OP id:0 name:a\nBefore: Place(cpu) Op(a), inputs:{{}}"
-            log.say(step, thread=thread)
+            log.say(step(phase), thread=thread)
     log.say("the end", thread=8)
     answer = cli.json("trace", save("a.log", log))
     assert [(op["process"], op["runs"]) for op in answer["ops"]] == [("a.log#1", 2000), ("a.log#2", 2002)]

@@ -164,28 +164,27 @@ def test_environment_files_are_never_read(cli):
         assert b"secret" not in catalog.read()
 
 
+COMPILING = "Compiling subgraph with CINN backend ..."
+HEADER = "I0610 09:00:00.000000     8 pir_compiler.cc:159] "
+
+
 @pytest.mark.parametrize(
-    ("first_says", "second_says", "processes"),
+    ("first_says", "second_start", "processes"),
     [
-        ("Compiling subgraph with CINN backend ...", "New Executor is Running.", 1),
-        ("Compiling subgraph with CINN backend ...", "Init commandline: train.py", 2),
-        ("Compiling subgraph with CINN backend ...", "glog", 2),
+        (COMPILING, f"{HEADER}New Executor is Running.\n", 1),
+        (COMPILING, f"{HEADER}Init commandline: train.py\n", 2),
+        (COMPILING, "WARNING: Logging before InitGoogleLogging() is written to STDERR\n", 2),
         ("Init commandline: train.py", "", 2),
     ],
 )
 def test_era_c_thread_joins_a_process_only_if_it_shows_no_start_of_its_own(
-    cli, first_says, second_says, processes
+    cli, first_says, second_start, processes
 ):
     first, second = Log("C", thread=7), Log("C", thread=8)
     first.program([EXP])
     second.program([GATE])
-    del second.records[0]
-    if second_says == "glog":
-        second.records.insert(0, "WARNING: Logging before InitGoogleLogging() is written to STDERR\n")
-    elif second_says:
-        second.say(second_says)
-        second.records.insert(0, second.records.pop())
-    text = str(first).replace("Compiling subgraph with CINN backend ...", first_says) + str(second)
+    second.records[0] = second_start
+    text = str(first).replace(COMPILING, first_says) + str(second)
     assert cli.json("summary", save("a.log", text))["processes"] == processes
 
 

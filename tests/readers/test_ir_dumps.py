@@ -11,6 +11,12 @@ from tests.groups import chain
 from tests.logs import Log
 
 WRONGED, COMPILED = "fn_elementwise_mul_subtract_yield_store_", "fn_elementwise_mul_subtract_yield_store__0"
+SIN_FUSION = (
+    '(%0) = "cinn_op.fusion" () -> tensor<4xf32> {\n'
+    '(%1) = "pd_op.sin" (%2) {} : (tensor<4xf32>) -> tensor<4xf32>\n'
+    '() = "cf.yield" (%1) {} : (tensor<4xf32>) -> \n'
+    "}\n"
+)
 
 
 def dump(text, title):
@@ -100,22 +106,18 @@ def test_dumps_without_banners_are_joined_by_their_order(cli):
 
 
 def test_op_that_a_debug_record_prints_alone_is_no_group(cli):
-    types = "{} : (tensor<4xf32>) -> "
-    region = f'(%1) = "pd_op.sin" (%2) {types}tensor<4xf32>\n() = "cf.yield" (%1) {types}\n}}\n'
-    alone = f'DimUsage || Value: 0x1, (%0) = "cinn_op.fusion" () -> tensor<4xf32> {{\n{region}'
+    alone = f"DimUsage || Value: 0x1, {SIN_FUSION}"
     answer = cli.json("summary", save("a.log", alone + real_text("b/collide")))
     assert answer["entries"] == 1
     assert answer["warnings"] == []
 
 
-@pytest.mark.parametrize(("later", "is_entry"), [("Found 1 new", False), ("Insert new", False), ("", True)])
+@pytest.mark.parametrize(("later", "is_entry"), [("batch", False), ("insert", False), ("nothing", True)])
 def test_region_is_no_entry_of_its_own_once_its_program_was_compiled(cli, later, is_entry):
-    types = "{} : (tensor<4xf32>) -> "
-    region = f'(%1) = "pd_op.sin" (%2) {types}tensor<4xf32>\n() = "cf.yield" (%1) {types}\n}}\n'
     log = Log()
     log.program([chain("exp")])
-    log.say(f'Program before lowering: \n{{\n(%0) = "cinn_op.fusion" () -> tensor<4xf32> {{\n{region}}}\n')
-    *records, dumped = log.records
-    first_later = next((i for i, record in enumerate(records) if later and later in record), len(records))
-    save("a.log", "".join([*records[:first_later], dumped, *records[first_later : first_later + 1]]))
+    log.say(f"Program before lowering: \n{{\n{SIN_FUSION}}}\n")
+    count, construct, batch, insert, dumped = log.records
+    rest = {"batch": dumped + batch, "insert": batch + dumped + insert, "nothing": batch + insert + dumped}
+    save("a.log", count + construct + rest[later])
     assert any(entry["state"] == "seen" for entry in cli.json("list", "a.log")["entries"]) == is_entry
